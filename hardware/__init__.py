@@ -1,0 +1,1 @@
+"""The world: trackers, the display, keys and LSL."""

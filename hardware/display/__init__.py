@@ -1,0 +1,1 @@
+"""Showing scenes and reading keys."""

@@ -1,0 +1,1 @@
+"""Sources of gaze, one file each."""

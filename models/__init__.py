@@ -1,0 +1,1 @@
+"""The retina and the observers that look through it."""

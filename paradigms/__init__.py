@@ -1,0 +1,1 @@
+"""Experiments as plain data and logic: geometry, gaze, scenes and trials."""

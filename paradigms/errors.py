@@ -1,0 +1,51 @@
+"""Errors that are the user's to fix, and so are shown without a traceback."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+
+class GazelockError(Exception):
+    """Its message names the cause and the remedy."""
+
+
+class Settings(BaseModel):
+    """Immutable, validated values that refuse a name they do not know."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+SettingsT = TypeVar("SettingsT", bound=Settings)
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or else all of them."""
+    names = list(known)
+    nearest = difflib.get_close_matches(name.lower(), names, n=1)
+    return f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(names)}."
+
+
+def validated(model: type[SettingsT], values: Mapping[str, Any], what: str) -> SettingsT:
+    """Build `model`, or explain each wrong value by name. `what` says where the values came from."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        problems = [_explain(model, problem) for problem in error.errors()]
+        raise GazelockError(f"{what}: {' '.join(problems)}") from None
+
+
+def _explain(model: type[Settings], problem: Mapping[str, Any]) -> str:
+    path = [part for part in problem["loc"] if isinstance(part, str)]
+    name = ".".join(path)
+    if problem["type"] == "extra_forbidden":
+        for part in path[:-1]:
+            section = model.model_fields[part].annotation
+            assert section is not None
+            model = section
+        return f"there is no setting '{name}'. {suggest(path[-1], model.model_fields)}"
+    if problem["type"] == "missing":
+        return f"'{name}' is missing; add it."
+    reason = problem["msg"].removeprefix("Value error, ")
+    return f"'{name}' cannot be {problem['input']!r}. {reason}." if name else f"{reason}."

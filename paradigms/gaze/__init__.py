@@ -1,0 +1,1 @@
+"""What a gaze signal says about the eye."""

@@ -1,0 +1,1 @@
+"""The file format and everything that reads or writes it."""
