@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -41,9 +41,7 @@ def _explain(model: type[Settings], problem: Mapping[str, Any]) -> str:
     name = ".".join(path)
     if problem["type"] == "extra_forbidden":
         for part in path[:-1]:
-            section = model.model_fields[part].annotation
-            assert section is not None
-            model = section
+            model = cast(type[Settings], model.model_fields[part].annotation)
         return f"there is no setting '{name}'. {suggest(path[-1], model.model_fields)}"
     if problem["type"] == "missing":
         return f"'{name}' is missing; add it."

@@ -1,0 +1,1 @@
+"""The one trial engine. A live session and a simulation plug different parts into it."""

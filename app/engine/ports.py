@@ -1,0 +1,60 @@
+"""What the engine needs from the world."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Protocol
+
+from gazelock.paradigms.geometry import Floats, Point
+from gazelock.paradigms.scene import Scene, Texture
+from gazelock.paradigms.view import ViewNote
+
+
+class Display(Protocol):
+    period_s: float
+
+    def now_s(self) -> float: ...
+
+    def load(self, textures: Iterable[Texture]) -> None:
+        """Make these, and only these, ready to draw. Time spent here is not counted as missed frames."""
+
+    def latch(self) -> float:
+        """Wait for the last safe moment to read the gaze. Returns when the next flip is expected."""
+
+    def present(self, scene: Scene, gaze_deg: Point) -> tuple[float, int, float]:
+        """Draw and flip. Returns the flip's time, the refreshes missed before it, and the time to draw."""
+
+    def keys(self) -> Sequence[tuple[str, float]]:
+        """Each key pressed since the last call, with its time."""
+
+
+class World(Protocol):
+    """The tracker, the recorder and the observers. No method waits."""
+
+    gaze_rate_hz: float
+    stop_requested: bool
+
+    def read_gaze(self, now_s: float) -> Floats: ...
+
+    def look_at(self, target_deg: Point, seen_at_s: float) -> None:
+        """Tell a simulated eye where it has been asked to look."""
+
+    def frame(self, row: Sequence[float]) -> int:
+        """Record a row of the frames table, without its counter. Returns the counter."""
+
+    def mark(self, kind: str, body: Mapping[str, Any]) -> None: ...
+
+    def prepare(self, trial: int, textures: Iterable[Texture]) -> None:
+        """Deliver a trial's textures before it starts."""
+
+    def show_observers(self, note: ViewNote) -> None: ...
+
+    def stand_in_answer(self, trial: int) -> Mapping[str, Any] | None:
+        """The simulated observer's answer, once it has one."""
+
+    def finish_trial(
+        self, row: Mapping[str, Any], answer: Mapping[str, Any], finished: int, total: int
+    ) -> None: ...
+
+    def is_saved(self) -> bool:
+        """Whether the last trial, with its frames, gaze and textures, is safe on the disk."""
+
+    def observers_are_done(self) -> bool: ...

@@ -1,0 +1,231 @@
+"""One trial: run its phases, announce its view, take the answer and judge whether it is valid."""
+
+import math
+from collections import deque
+from collections.abc import Mapping, Sequence
+from typing import Any, Final
+
+import numpy as np
+
+from gazelock.app.engine.stage import Frame, Stage
+from gazelock.paradigms import tables
+from gazelock.paradigms.errors import GazelockError
+from gazelock.paradigms.geometry import Point
+from gazelock.paradigms.paradigm import Trial
+from gazelock.paradigms.phases import After, Fixation, Outcome, Phase
+from gazelock.paradigms.schedule import Planned
+from gazelock.paradigms.view import GAZE_MARGIN_S, ViewNote
+
+FEEDBACK_S: Final = 0.5
+# Gaze from before the trial that its view may need.
+GAZE_LEAD_S: Final = 0.1
+
+
+class TrackerOffset:
+    """The tracker's slow error: the median miss of the last few fixations, as one miss may be the eye's."""
+
+    def __init__(self) -> None:
+        self._misses_deg: deque[Point] = deque(maxlen=15)
+
+    def add(self, target_deg: Point, gaze_deg: Point) -> None:
+        self._misses_deg.append((gaze_deg[0] - target_deg[0], gaze_deg[1] - target_deg[1]))
+
+    def value_deg(self) -> Point:
+        x_deg, y_deg = np.median(self._misses_deg or [(0.0, 0.0)], axis=0).tolist()
+        return x_deg, y_deg
+
+
+class _Interrupted(Exception):
+    pass
+
+
+class TrialRun:
+    """Constructing it prepares the stimuli, which is the slow part, so do that between trials."""
+
+    def __init__(
+        self,
+        stage: Stage,
+        planned: Planned,
+        number: int,
+        noise_seed: int,
+        earlier: Sequence[Mapping[str, Any]],
+        offset: TrackerOffset,
+        panel_delay_s: float,
+        by_person: bool,
+    ) -> None:
+        self._stage, self._planned, self._number, self._noise_seed = stage, planned, number, noise_seed
+        self._offset, self._panel_delay_s, self._by_person = offset, panel_delay_s, by_person
+        self.trial = Trial(planned.factors, np.random.default_rng(planned.stimulus_seed), earlier)
+        self._phases = planned.paradigm.trial(self.trial)
+        self._first_phase = next(self._phases)
+        self._loaded = frozenset(self.trial.textures)
+        self._onsets: list[tuple[Phase, float]] = []
+        self._view_frames: list[Frame] = []
+        self._view_scenes: dict[int, str] = {}
+        self._view_end_s = math.inf
+        self._missed_in_view = 0
+        self._first_gaze_counter = 0
+        self._answer: Mapping[str, Any] | None = None
+        self.was_viewed = False
+
+    def run(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Returns the trial's row and the participant's answer."""
+        stage, planned, trial = self._stage, self._planned, self.trial
+        newest = stage.gaze.newest_counter
+        lead = math.ceil(GAZE_LEAD_S * stage.world.gaze_rate_hz)
+        self._first_gaze_counter = newest - min(lead, newest % tables.ROWS_PER_LIFE)
+        stage.now.answered = False
+        reason = self._run_phases()
+        end_s = self._close_view()
+        if not reason and not self.was_viewed:
+            reason = "stopped" if stage.stop_requested else "tracker_silent"
+        reason = reason or self._gaze_fault(end_s) or self._timing_fault() or trial.invalid_reason
+        row = {
+            **{
+                name: getattr(planned, name)
+                for name in ("block", "block_name", "slot", "attempt", "pass_number")
+            },
+            "trial": self._number,
+            "stimulus_seed": planned.stimulus_seed,
+            "start_s": self._onsets[0][1],
+            "end_s": end_s,
+            "truth": trial.truth,
+            "valid": int(not reason),
+            "invalid_reason": reason,
+            **planned.factors,
+            **trial.measures,
+        }
+        kind = "human" if self._by_person else "simulated"
+        who = {
+            "trial": self._number,
+            "observer": kind,
+            "instance": 0,
+            "observer_kind": kind,
+            "gaze_mode": "own",
+        }
+        return row, {**who, "response": "", **(self._answer or {})}
+
+    def _run_phases(self) -> str:
+        """Returns why the trial was cut short, if it was."""
+        phase = self._first_phase
+        try:
+            while True:
+                outcome = self._show(phase)
+                phase = self._phases.send(outcome)
+        except _Interrupted as interruption:
+            return str(interruption)
+        except StopIteration:
+            if not self._view_frames:
+                raise GazelockError(
+                    "The trial had no phase with `viewed=True`. Mark the stimulus's."
+                ) from None
+        if self._planned.feedback and self._by_person and self._answer:
+            text = "Correct" if self._answer["response"] == self.trial.truth else "Wrong"
+            feedback = Phase("feedback", self._planned.paradigm.scene(text=text), After(FEEDBACK_S))
+            for frame in self._stage.frames(feedback, self._number):
+                self._follow(feedback, frame)
+        return ""
+
+    def _show(self, phase: Phase) -> Outcome:
+        stage, until = self._stage, phase.until
+        if any(layer.texture.id not in self._loaded for layer in phase.scene.layers):
+            raise GazelockError(
+                f"Phase '{phase.name}' has a texture that did not go through `trial.load` before the first phase."
+            )
+        if phase.viewed and self._view_end_s < math.inf:
+            raise GazelockError(
+                f"Phase '{phase.name}' starts a second view. Mark the phases between as viewed too."
+            )
+        for frame in stage.frames(phase, self._number):
+            self._follow(phase, frame)
+            # Once the answer is in, the trial is worth finishing.
+            if stage.stop_requested and not stage.now.answered:
+                raise _Interrupted("stopped")
+            if not self.was_viewed and (stage.pause_requested or stage.gaze.silent):
+                raise _Interrupted("paused" if stage.pause_requested else "tracker_silent")
+        if stage.now.elapsed_s > until.timeout_s:
+            raise _Interrupted("paused" if stage.pause_requested else until.failure)
+        if isinstance(until, Fixation):
+            self._offset.add(until.at_deg, stage.gaze.position_deg)
+        saccades = tuple(event for event in stage.gaze.events if event.kind == "saccade")
+        return Outcome(self._onsets[-1][1] + self._panel_delay_s, stage.gaze.position_deg, saccades)
+
+    def _follow(self, phase: Phase, frame: Frame) -> None:
+        if frame.is_first:
+            self._onsets.append((phase, frame.flip_s))
+        if self._view_frames and self._view_end_s == math.inf:
+            self._missed_in_view += frame.missed
+            if not phase.viewed:
+                self._view_end_s = frame.flip_s + self._panel_delay_s
+        if phase.viewed:
+            self._view_frames.append(frame)
+            self._view_scenes[phase.scene.id] = phase.scene.json
+        elif not self.was_viewed and self._stage.gaze.newest_time_s >= self._view_end_s + GAZE_MARGIN_S:
+            self._announce_view()
+        if self._view_frames and self._answer is None:
+            self._answer = self._poll_answer()
+            self._stage.now.answered = self._answer is not None
+
+    def _close_view(self) -> float:
+        """Blank the screen until the view's last gaze has arrived. Returns when the trial ended."""
+        stage = self._stage
+        blank = Phase("interval", self._planned.paradigm.scene(), After(1.0))
+        for frame in stage.frames(blank):
+            self._follow(blank, frame)
+            if self.was_viewed or not self._view_frames or stage.gaze.silent:
+                break
+        return self._onsets[-1][1]
+
+    @property
+    def _view_start_s(self) -> float:
+        return self._view_frames[0].flip_s + self._panel_delay_s
+
+    def _announce_view(self) -> None:
+        gaze, frames = self._stage.gaze, self._view_frames
+        events = gaze.events_in(self._view_start_s - GAZE_MARGIN_S, self._view_end_s + GAZE_MARGIN_S)
+        note = ViewNote(
+            trial=self._number,
+            start_s=self._view_start_s,
+            end_s=self._view_end_s,
+            panel_delay_s=self._panel_delay_s,
+            noise_seed=self._noise_seed,
+            scenes=self._view_scenes,
+            saccades_s=tuple(
+                (e.onset_s, min(e.offset_s, gaze.newest_time_s)) for e in events if e.kind == "saccade"
+            ),
+            tracker_offset_deg=self._offset.value_deg(),
+            rows={
+                "gaze": (self._first_gaze_counter, gaze.newest_counter),
+                "frames": (frames[0].counter, frames[-1].counter),
+            },
+        )
+        self.was_viewed = True
+        self._stage.world.mark("view", note.model_dump())
+        self._stage.world.show_observers(note)
+
+    def _poll_answer(self) -> Mapping[str, Any] | None:
+        if not self._by_person:
+            return self._stage.world.stand_in_answer(self._number)
+        press = self._stage.first_press(self._planned.paradigm.keys, self._view_start_s)
+        return {"response": press[0], "rt_s": press[1] - self._view_start_s} if press else None
+
+    def _gaze_fault(self, end_s: float) -> str:
+        gaze = self._stage.gaze
+        if any(event.kind == "blink" for event in gaze.events_in(self._view_start_s, self._view_end_s)):
+            return "blink"
+        ends_s = [onset_s for _, onset_s in self._onsets[1:]] + [end_s]
+        for (phase, onset_s), until_s in zip(self._onsets, ends_s, strict=True):
+            if phase.steady:
+                events = gaze.events_in(onset_s + self._panel_delay_s, until_s + self._panel_delay_s)
+                limit_deg = self._planned.paradigm.max_saccade_deg
+                if any(event.kind == "saccade" and not event.amplitude_deg <= limit_deg for event in events):
+                    return "saccade"
+        return ""
+
+    def _timing_fault(self) -> str:
+        refreshes = len(self._view_frames) + self._missed_in_view
+        return (
+            "dropped_frames"
+            if self._missed_in_view > self._planned.paradigm.max_dropped_fraction * refreshes
+            else ""
+        )

@@ -1,0 +1,104 @@
+"""The world of a simulation: the eye, the observers and the spool in one process, on a virtual clock."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from gazelock.app.plan import Plan
+from gazelock.hardware.trackers.simulated import SimulatedTracker
+from gazelock.models.catalog import STAND_IN, load_observer
+from gazelock.models.lockstep import answer_view
+from gazelock.paradigms import tables
+from gazelock.paradigms.gaze.estimate import estimate_eye_path, true_eye_path
+from gazelock.paradigms.geometry import Floats, Point
+from gazelock.paradigms.scene import Texture
+from gazelock.paradigms.seeds import derive_seed
+from gazelock.paradigms.view import View, ViewNote
+from gazelock.recordings.spool import Spool
+
+
+class SimulatedWorld:
+    stop_requested = False
+
+    def __init__(self, plan: Plan, spool: Spool, progress: Callable[[int, int], None]) -> None:
+        self._spool, self._progress = spool, progress
+        self._tracker = SimulatedTracker(plan.rig, derive_seed(plan.seed, "eye"), 0.0)
+        self.gaze_rate_hz = self._tracker.rate_hz
+        self._task = plan.protocol.task()
+        self._stand_in = load_observer(STAND_IN, self._task)
+        self._networks = [load_observer(name, self._task) for name in plan.networks]
+        self._counters = dict.fromkeys([*tables.SAMPLED, "markers"], 0)
+        self._unsaved: dict[str, list[Any]] = {stream: [] for stream in tables.SAMPLED}
+        self._textures: dict[str, Texture] = {}
+        self._answer: Mapping[str, Any] | None = None
+        for observer in (self._stand_in, *self._networks):
+            self.mark("observer", observer.description.model_dump(mode="json"))
+
+    def read_gaze(self, now_s: float) -> Floats:
+        rows = self._tracker.read(now_s)
+        self._unsaved["gaze"].append(rows)
+        return rows
+
+    def look_at(self, target_deg: Point, seen_at_s: float) -> None:
+        self._tracker.eye.look_at(target_deg, seen_at_s)
+
+    def frame(self, row: Sequence[float]) -> int:
+        counter = self._count("frames")
+        self._unsaved["frames"].append((counter, *row))
+        return counter
+
+    def mark(self, kind: str, body: Mapping[str, Any]) -> None:
+        self._spool.add_message("markers", {"counter": self._count("markers"), "kind": kind, "body": body})
+
+    def prepare(self, trial: int, textures: Iterable[Texture]) -> None:
+        self._answer = None
+        self._textures = {texture.id: texture for texture in textures}
+        for texture in self._textures.values():
+            self._spool.add_texture(texture)
+
+    def show_observers(self, note: ViewNote) -> None:
+        rows = self._save_rows()
+        view = View.of(note, rows["frames"], self._textures)
+        first_step = self._tracker.eye.step_at(note.gaze_span_s[0]) - 1
+        true_eye = self._spool.rows("true_eye", first_step)
+        [self._answer] = answer_view(self._stand_in, self._task, view, true_eye_path(note, true_eye))
+        if self._networks:
+            eye_deg = estimate_eye_path(note, self._spool.rows("gaze", *note.rows["gaze"]))
+            for network in self._networks:
+                for answer in answer_view(network, self._task, view, eye_deg):
+                    self.mark("answer", answer)
+
+    def stand_in_answer(self, trial: int) -> Mapping[str, Any] | None:
+        return self._answer
+
+    def finish_trial(
+        self, row: Mapping[str, Any], answer: Mapping[str, Any], finished: int, total: int
+    ) -> None:
+        self.mark("trial", {"row": row, "answer": answer})
+        self.save()
+        self._progress(finished, total)
+
+    def is_saved(self) -> bool:
+        return True
+
+    def observers_are_done(self) -> bool:
+        return True
+
+    def save(self) -> None:
+        self._save_rows()
+        self._spool.commit()
+
+    def _count(self, stream: str) -> int:
+        self._counters[stream] += 1
+        return self._counters[stream] - 1
+
+    def _save_rows(self) -> dict[str, Floats]:
+        self._unsaved["true_eye"] = self._tracker.take_true_eye()
+        saved = {}
+        for stream, parts in self._unsaved.items():
+            if parts:
+                saved[stream] = np.array(parts) if stream == "frames" else np.concatenate(parts)
+                self._spool.add_rows(stream, saved[stream])
+                parts.clear()
+        return saved

@@ -1,0 +1,74 @@
+"""A recording's life: its spool is started, then built into the file, now or after a crash."""
+
+from pathlib import Path
+
+from threadpoolctl import threadpool_limits
+
+from gazelock.app.plan import Plan
+from gazelock.app.progress import notice, progress_bar
+from gazelock.app.replay import add_missing_answers
+from gazelock.paradigms.errors import GazelockError
+from gazelock.recordings.build import build_recording
+from gazelock.recordings.files import locked, spool_path
+from gazelock.recordings.format import Metadata, Segment
+from gazelock.recordings.provenance import new_id
+from gazelock.recordings.reader import Recording
+from gazelock.recordings.writer import RecordingWriter
+
+
+def describe(plan: Plan, segment: Segment) -> Metadata:
+    paradigm = plan.protocol.base
+    return Metadata(
+        participant=plan.participant,
+        session=plan.session,
+        run=new_id(),
+        mode=plan.mode,
+        pilot=plan.pilot,
+        segments=(segment,),
+        paradigm=paradigm.name,
+        level=paradigm.level,
+        factors=tuple(dict.fromkeys(name for cell in paradigm.design() for name in cell)),
+        task=plan.protocol.task(),
+        parameters=paradigm.model_dump(mode="json"),
+        protocol=plan.protocol.model_dump(mode="json"),
+        seed=plan.seed,
+        rig=plan.rig.model_dump(mode="json"),
+        networks=plan.networks,
+    )
+
+
+def finish(path: Path) -> None:
+    """Build the recording from its spool. Hold its lock."""
+    build_recording(path, _fill_in)
+
+
+def _fill_in(writer: RecordingWriter) -> None:
+    for name in writer.metadata.networks:
+        try:
+            with progress_bar(f"Filling in {name}") as progress, threadpool_limits(1):
+                add_missing_answers(writer, [name], progress)
+        # A broken network must never stand between a lab and its participant's data.
+        except Exception as error:
+            notice(f"Some of {name}'s answers are missing ({error}). `gazelock replay` can add them.")
+
+
+def open_recording(path: str | Path) -> Recording:
+    """Open a recording, first finishing it if a crash left it unfinished."""
+    path = Path(path)
+    if spool_path(path).exists():
+        with locked(path):
+            recover(path)
+    return Recording(path)
+
+
+def recover(path: Path) -> None:
+    """Hold the recording's lock."""
+    if spool_path(path).exists():
+        notice(f"Recovering {path} from an interrupted session.")
+        try:
+            finish(path)
+        except OSError as error:
+            raise GazelockError(
+                f"{path} could not be built ({error}). Its data are safe in {spool_path(path)}: "
+                "make room on that disk, then open it again."
+            ) from None

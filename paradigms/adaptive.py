@@ -1,0 +1,88 @@
+"""Procedures that move a level toward the threshold. Both work in log units."""
+
+import math
+from typing import Final, Protocol
+
+import numpy as np
+
+FIRST_STEP_LOG10: Final = 0.2
+LAST_STEP_LOG10: Final = 0.05
+SETTLING_REVERSALS: Final = 4
+LAPSE_RATE: Final = 0.02
+
+
+class Track(Protocol):
+    def level(self) -> float: ...
+
+    def update(self, correct: bool) -> None:
+        """Take the answer to a trial at `level()`."""
+
+    def threshold(self) -> float: ...
+
+
+class Staircase:
+    """Weighted up-down (Kaernbach 1991): steps in the ratio that balances at the target accuracy."""
+
+    def __init__(self, start: float, limits: tuple[float, float], target_correct: float) -> None:
+        self._low, self._high = map(math.log10, limits)
+        self._at = min(max(math.log10(start), self._low), self._high)
+        self._down_per_up = (1 - target_correct) / target_correct
+        self._last_correct: bool | None = None
+        self._reversals = 0
+        self._settled: list[float] = []
+
+    def level(self) -> float:
+        return float(10**self._at)
+
+    def update(self, correct: bool) -> None:
+        self._reversals += self._last_correct not in (None, correct)
+        self._last_correct = correct
+        if self._reversals >= SETTLING_REVERSALS:
+            self._settled.append(self._at)
+        down = max(FIRST_STEP_LOG10 / 2**self._reversals, LAST_STEP_LOG10 / 2)
+        step = -down if correct else min(down / self._down_per_up, FIRST_STEP_LOG10)
+        self._at = min(max(self._at + step, self._low), self._high)
+
+    def threshold(self) -> float:
+        """The mean level since the steps reached their final size."""
+        return float(10 ** np.mean(self._settled or [self._at]))
+
+
+class Quest:
+    """QUEST+ (Watson 2017) over a Weibull function's threshold and slope."""
+
+    def __init__(self, limits: tuple[float, float], target_correct: float, chance: float) -> None:
+        # It brings xarray, which only adaptive blocks should wait for.
+        from questplus import QuestPlus
+
+        self._limits = limits
+        levels = np.linspace(*np.log10(limits), 41)
+        self._quest = QuestPlus(
+            stim_domain={"intensity": levels},
+            param_domain={
+                "threshold": levels,
+                "slope": np.geomspace(0.8, 6, 7),
+                "lower_asymptote": chance,
+                "lapse_rate": LAPSE_RATE,
+            },
+            outcome_domain={"response": ["right", "wrong"]},
+            func="weibull",
+            stim_scale="log10",
+            param_estimation_method="mean",
+        )
+        self._next = self._quest.next_stim
+        # Where the target lies on a Weibull of slope 1, in log units from its threshold parameter.
+        self._target_log10 = math.log10(-math.log(1 - (target_correct - chance) / (1 - LAPSE_RATE - chance)))
+
+    def level(self) -> float:
+        return float(10 ** self._next["intensity"])
+
+    def update(self, correct: bool) -> None:
+        self._quest.update(stim=self._next, outcome={"response": "right" if correct else "wrong"})
+        self._next = self._quest.next_stim
+
+    def threshold(self) -> float:
+        estimate = self._quest.param_estimate
+        return float(
+            np.clip(10 ** (estimate["threshold"] + self._target_log10 / estimate["slope"]), *self._limits)
+        )

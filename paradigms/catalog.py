@@ -1,0 +1,60 @@
+"""Finding a paradigm by its name, or in a lab's own file."""
+
+import importlib
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import ModuleType
+from typing import Final
+
+from gazelock.paradigms.errors import GazelockError, suggest
+from gazelock.paradigms.paradigm import Paradigm
+
+BUILT_IN: Final = ("stabilization",)
+
+
+def find_paradigm(name: str, source: str = "") -> type[Paradigm]:
+    """A built-in paradigm, or the one defined by `source`, the text of the user's file `name`."""
+    if source:
+        module = sys.modules["gazelock_user_paradigm"] = ModuleType("gazelock_user_paradigm")
+        module.__file__ = name
+        with blame_file(name):
+            exec(compile(source, name, "exec"), vars(module))
+    elif name in BUILT_IN:
+        module = importlib.import_module(f"gazelock.paradigms.{name.replace('-', '_')}")
+    else:
+        raise GazelockError(
+            f"'{name}' is not a built-in paradigm, a protocol (.toml) or a paradigm file (.py). "
+            + suggest(name, BUILT_IN)
+        )
+    defined = [
+        value
+        for value in vars(module).values()
+        if isinstance(value, type) and issubclass(value, Paradigm) and value.__module__ == module.__name__
+    ]
+    if len(defined) != 1:
+        raise GazelockError(f"{name} must define exactly one subclass of Paradigm; it has {len(defined)}.")
+    missing = [part for part in ("name", "instructions", "keys", "level") if not hasattr(defined[0], part)]
+    missing += [
+        part for part in ("design", "task", "trial") if getattr(defined[0], part) is getattr(Paradigm, part)
+    ]
+    if missing:
+        raise GazelockError(f"{name}: add {', '.join(missing)} to the class {defined[0].__name__}.")
+    return defined[0]
+
+
+@contextmanager
+def blame_file(path: str) -> Iterator[None]:
+    """Report an exception raised from a user's paradigm file by its line."""
+    try:
+        yield
+    except SyntaxError as error:
+        raise GazelockError(f"{path}, line {error.lineno}: {error.msg}. Fix that line.") from None
+    except Exception as error:
+        lines = [
+            frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path
+        ]
+        if not lines:
+            raise
+        raise GazelockError(f"{path}, line {lines[-1]}: {type(error).__name__}: {error}") from None

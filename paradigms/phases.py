@@ -1,0 +1,108 @@
+"""A trial is a generator of phases: each is a scene and the condition that ends it."""
+
+import math
+from collections.abc import Generator
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol, TypeAlias
+
+from gazelock.paradigms.gaze.online import GazeEvent
+from gazelock.paradigms.geometry import Point
+from gazelock.paradigms.scene import Scene
+
+
+@dataclass
+class Moment:
+    """What is known just before a frame is drawn."""
+
+    elapsed_s: float = 0.0
+    """How long the phase will have been on screen, to the nearest refresh, if this frame replaces it."""
+    gaze_deg: Point = (0.0, 0.0)
+    tracked: bool = False
+    in_saccade: bool = False
+    answered: bool = False
+
+
+class Until(Protocol):
+    """Ends a phase. If `timeout_s` passes first, the trial ends and `failure` is why it is invalid."""
+
+    timeout_s: float
+    failure: str
+
+    def met(self, now: Moment) -> bool: ...
+
+
+@dataclass
+class After:
+    duration_s: float
+    timeout_s: float = field(default=math.inf, init=False)
+    failure: str = field(default="", init=False)
+
+    def met(self, now: Moment) -> bool:
+        return now.elapsed_s >= self.duration_s
+
+
+@dataclass
+class Fixation:
+    """The gaze has stayed within `radius_deg` of `at_deg` for `hold_s`."""
+
+    at_deg: Point
+    radius_deg: float = 1.0
+    hold_s: float = 0.5
+    timeout_s: float = 5.0
+    failure: str = "no_fixation"
+    _away_at_s: float = field(default=0.0, init=False)
+
+    def met(self, now: Moment) -> bool:
+        if not now.tracked or math.dist(now.gaze_deg, self.at_deg) > self.radius_deg:
+            self._away_at_s = now.elapsed_s
+        return now.elapsed_s - self._away_at_s >= self.hold_s and now.tracked and not now.in_saccade
+
+
+@dataclass
+class Landing:
+    """The eye has come to rest within `radius_deg` of `at_deg`."""
+
+    at_deg: Point
+    radius_deg: float = 1.0
+    timeout_s: float = 1.5
+    failure: str = "no_landing"
+
+    def met(self, now: Moment) -> bool:
+        return now.tracked and not now.in_saccade and math.dist(now.gaze_deg, self.at_deg) <= self.radius_deg
+
+
+@dataclass
+class Answer:
+    """The participant has answered. A key pressed at any time since the view began counts."""
+
+    timeout_s: float = 10.0
+    failure: str = "no_answer"
+
+    def met(self, now: Moment) -> bool:
+        return now.answered
+
+
+@dataclass(frozen=True)
+class Phase:
+    name: str
+    scene: Scene
+    until: Until
+    look_at_deg: Point | None = None
+    """Where the participant has been told to look. The simulated eye obeys it."""
+    viewed: bool = False
+    """Part of the view: the one unbroken stretch of the trial from which observers decide."""
+    steady: bool = False
+    """A saccade above the paradigm's limit, here, makes the trial invalid."""
+
+
+class Outcome(NamedTuple):
+    """What `yield Phase(...)` returns once the phase has ended."""
+
+    onset_s: float
+    """When the phase's first frame lit the screen."""
+    gaze_deg: Point
+    saccades: tuple[GazeEvent, ...]
+    """Those that have ended in this trial so far."""
+
+
+Phases: TypeAlias = Generator[Phase, Outcome, None]

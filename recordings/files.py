@@ -1,0 +1,75 @@
+"""Putting a file in place so that no crash, and no second program, can damage a recording."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from gazelock.paradigms.errors import GazelockError
+
+
+class InUseError(GazelockError):
+    pass
+
+
+def beside(path: Path, suffix: str) -> Path:
+    return path.with_name(f"{path.name}.{suffix}")
+
+
+def spool_path(path: Path) -> Path:
+    return beside(path, "spool")
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Be the only program that may write this recording. The system frees the lock if we are killed."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(beside(path, "lock"), timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InUseError(
+            f"{path} is still being written. Wait for that run to end, or use another name."
+        ) from None
+    try:
+        yield
+    finally:
+        # Windows cannot remove an open file, and its lock removes itself on release.
+        if os.name == "posix":
+            beside(path, "lock").unlink(missing_ok=True)
+        lock.release()
+
+
+def refuse_existing(path: Path, remedy: str = "Choose another name.") -> None:
+    if path.exists() or spool_path(path).exists():
+        raise GazelockError(f"{path} exists already, and a recording is never overwritten. {remedy}")
+
+
+@contextmanager
+def staged(path: Path) -> Iterator[Path]:
+    """A temporary name that becomes `path`, on the disk, only if the block succeeds. Hold the lock."""
+    partial = beside(path, "partial")
+    partial.unlink(missing_ok=True)
+    try:
+        yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+        # Windows journals the rename itself, and cannot open a folder.
+        if os.name == "posix":
+            folder = os.open(path.parent, os.O_RDONLY)
+            os.fsync(folder)
+            os.close(folder)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def new_file(path: Path) -> Iterator[Path]:
+    """Stage a recording that must not exist yet."""
+    with locked(path):
+        refuse_existing(path)
+        with staged(path) as partial:
+            yield partial

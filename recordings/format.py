@@ -1,0 +1,146 @@
+"""The names in a recording. docs/file-format.md is the specification."""
+
+from typing import Any, Final, Literal
+
+from pydantic import Field
+
+from gazelock.paradigms import tables
+from gazelock.paradigms.errors import Settings
+from gazelock.paradigms.paradigm import Task
+
+FORMAT: Final = "gazelock"
+VERSION: Final = 1
+
+TRIAL: Final = "Trial number, from 1"
+
+COLUMNS: Final[dict[str, dict[str, str]]] = {
+    "gaze": {**tables.GAZE, "trial": tables.FRAMES["trial"]},
+    "true_eye": tables.TRUE_EYE,
+    "frames": tables.FRAMES,
+    "trials": {
+        "trial": TRIAL,
+        "block": "Block number in the order run; 0 is practice",
+        "block_name": "The block's name in the protocol",
+        "slot": "The place in its block's plan that the trial fills",
+        "attempt": "How many invalid trials had tried to fill that slot before",
+        "pass_number": "2 for the second showing in a double-pass block, else 1",
+        "stimulus_seed": "Seed of the stimulus; equal seeds and factors mean equal stimuli",
+        "start_s": "First flip of the trial",
+        "end_s": "First flip after the trial",
+        "truth": "The correct response",
+        "valid": "1 if the trial meets every criterion",
+        "invalid_reason": "The first criterion that it failed",
+        "threshold": "In an adaptive block, the track's estimate after this trial",
+    },
+    "answers": {
+        "trial": TRIAL,
+        "observer": "human, simulated, or a network's name",
+        "instance": "Which trained instance of a network",
+        "observer_kind": "human, simulated or network",
+        "gaze_mode": "own: the observer moved its own eye; yoked: it followed the participant's",
+        "response": "Empty if there was none",
+        "rt_s": "From the start of the view to the key press; people only",
+        "confidence": "A model's own probability that its response is right",
+        "replayed": "1 if the answer was computed afterwards from the recording",
+    },
+    "phases": {
+        "trial": tables.FRAMES["trial"],
+        "name": "The phase's name",
+        "onset_s": "Its first flip",
+        "scene": "Id of its scene",
+    },
+    "scenes": {"scene": "Id: a hash of the JSON", "json": "Background, text and layers"},
+    "views": {
+        "trial": TRIAL,
+        "start_s": "When the view's first frame lit the screen",
+        "end_s": "When the frame after it lit the screen",
+        "panel_delay_s": "From a flip to the light",
+        "noise_seed": "Seed of every observer's noise on this trial",
+        "tracker_offset_x_deg": "Tracker error removed from the eye's path, horizontal",
+        "tracker_offset_y_deg": "Tracker error removed from the eye's path, vertical",
+        "first_row": "Where its rows start in eye_path, counted from 0",
+    },
+    "eye_path": {
+        "time_s": "A 1 ms grid through each view",
+        "x_deg": "Denoised eye position that yoked networks followed, horizontal",
+        "y_deg": "Denoised eye position that yoked networks followed, vertical",
+    },
+    "events": {
+        "kind": "saccade, blink or message",
+        "onset_s": "Session clock",
+        "offset_s": "Equal to the onset for a message",
+        "amplitude_deg": "Of a saccade",
+        "text": "Of a message",
+    },
+}
+COLUMNS["online_events"] = COLUMNS["events"]
+
+TEXT_COLUMNS: Final = frozenset(
+    {
+        "block_name",
+        "truth",
+        "invalid_reason",
+        "observer",
+        "observer_kind",
+        "gaze_mode",
+        "response",
+        "name",
+        "json",
+        "kind",
+        "text",
+    }
+)
+WHOLE_COLUMNS: Final = frozenset(
+    {
+        "block",
+        "slot",
+        "attempt",
+        "pass_number",
+        "stimulus_seed",
+        "valid",
+        "instance",
+        "replayed",
+        "scene",
+        "noise_seed",
+        "first_row",
+        "counter",
+        "dropped",
+    }
+)
+
+
+class Segment(Settings):
+    """One sitting. A resumed recording has several, on one session clock."""
+
+    id: str
+    started_utc: str
+    start_s: float = 0.0
+    clock_origin_s: float = Field(
+        0.0, description="The machine's monotonic clock when the session clock read 0"
+    )
+    software: dict[str, str]
+    facts: dict[str, Any] = Field(default_factory=dict, description="Measured at the rig")
+
+
+class Metadata(Settings):
+    participant: str
+    session: str
+    run: str
+    mode: Literal["run", "simulate", "import"]
+    pilot: bool = False
+    segments: tuple[Segment, ...]
+    paradigm: str = ""
+    level: str = Field("", description="The factor that sets the difficulty")
+    factors: tuple[str, ...] = ()
+    task: Task | None = None
+    parameters: dict[str, Any] = Field(default_factory=dict, description="All of them, defaults included")
+    protocol: dict[str, Any] = Field(default_factory=dict)
+    seed: int = 0
+    rig: dict[str, Any] = Field(default_factory=dict)
+    networks: tuple[str, ...] = Field((), description="Those asked to answer every view")
+    observers: tuple[dict[str, Any], ...] = Field(
+        (), description="Lattice, movement signal and weight hash of each"
+    )
+    source: dict[str, Any] = Field(
+        default_factory=dict, description="Of an import: the file and how it was read"
+    )

@@ -1,0 +1,91 @@
+"""Writing the HDF5 file: one group a table, one dataset a column. Only ever used on a staged file."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Final
+
+import h5py
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from gazelock.paradigms import tables
+from gazelock.paradigms.scene import Texture
+from gazelock.recordings.format import COLUMNS, FORMAT, TEXT_COLUMNS, VERSION, WHOLE_COLUMNS, Metadata
+from gazelock.recordings.reader import Recording
+
+LONG_TABLES: Final = {*tables.SAMPLED, "eye_path"}
+
+
+class RecordingWriter(Recording):
+    """Creates the file, or adds to it."""
+
+    def __init__(self, path: Path, metadata: Metadata | None = None) -> None:
+        self.path = path
+        # The oldest layout, which MATLAB and R read too.
+        self.file = h5py.File(path, "a", libver=("earliest", "v108"))
+        if "format" not in self.file.attrs:
+            self.file.attrs.update(format=FORMAT, format_version=VERSION)
+            self.file.create_group("textures")
+            self.file.create_dataset("metadata", (), h5py.string_dtype())
+            for table, columns in COLUMNS.items():
+                self.file.create_group(table).attrs["columns"] = list(columns)
+                for name in columns:
+                    whole = name in WHOLE_COLUMNS or (
+                        name == "trial" and table in ("trials", "answers", "views")
+                    )
+                    self._create_column(
+                        table, name, object if name in TEXT_COLUMNS else np.int64 if whole else np.float64
+                    )
+        if metadata is not None:
+            self.set_metadata(metadata)
+
+    def set_metadata(self, metadata: Metadata) -> None:
+        self.file["metadata"][()] = metadata.model_dump_json(indent=1)
+
+    def add_texture(self, texture: Texture) -> None:
+        if texture.id not in self.file["textures"]:
+            self.file["textures"].create_dataset(texture.id, data=texture.stored).attrs["size_deg"] = (
+                texture.size_deg
+            )
+
+    def append(self, table: str, rows: Mapping[str, ArrayLike] | pd.DataFrame) -> None:
+        """Columns left out read as missing, and ones that the table lacks are added."""
+        columns = {str(name): np.asarray(values) for name, values in rows.items()}
+        added = len(next(iter(columns.values()), ()))
+        if not added:
+            return
+        group, start = self.file[table], self.rows(table)
+        for name, values in columns.items():
+            if name not in group:
+                self._create_column(table, name, np.float64 if values.dtype.kind in "biuf" else object)
+                group.attrs["columns"] = [*group.attrs["columns"], name]
+        for name, dataset in group.items():
+            dataset.resize((start + added,))
+            given = columns.get(name)
+            if dataset.dtype == object:
+                dataset[start:] = (
+                    [""] * added if given is None else ["" if pd.isna(v) else str(v) for v in given]
+                )
+            # Chunks that are never written take no space, and most trackers leave most columns empty.
+            elif given is not None and not pd.isna(given).all():
+                dataset[start:] = given.astype(dataset.dtype)
+
+    def clear(self, table: str) -> None:
+        for dataset in self.file[table].values():
+            dataset.resize((0,))
+
+    def _create_column(self, table: str, name: str, kind: Any) -> None:
+        layout: dict[str, Any] = {"dtype": h5py.string_dtype() if kind is object else kind, "chunks": (256,)}
+        if kind is np.float64:
+            layout["fillvalue"] = np.nan
+        if table in LONG_TABLES:
+            layout["chunks"] = (16384,)
+            # Noisy positions do not compress, and trying would double the time to write.
+            if not name.endswith("_deg"):
+                layout |= {"compression": "gzip", "compression_opts": 1, "shuffle": True}
+        dataset = self.file[table].create_dataset(name, (0,), maxshape=(None,), **layout)
+        dataset.attrs["description"] = COLUMNS[table].get(name, "A factor or measure of the paradigm")
+
+    def __enter__(self) -> "RecordingWriter":
+        return self
