@@ -3,30 +3,46 @@
 Each raises `GazelockError` for input that it cannot use.
 """
 
+import secrets
 import shutil
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
 from gazelock.app.engine.session import Session
+from gazelock.app.live.launch import RunResult, run_live
 from gazelock.app.plan import make_plan
 from gazelock.app.progress import progress_bar
 from gazelock.app.replay import add_missing_answers, drop_answers
+from gazelock.app.resume import with_earlier_thresholds
 from gazelock.app.simulation import SimulatedWorld
 from gazelock.app.storage import describe, finish, open_recording
 from gazelock.hardware.display.virtual import VirtualDisplay
-from gazelock.hardware.rig import DEFAULT_RIG
+from gazelock.hardware.rig import DEFAULT_RIG, load_rig
 from gazelock.models.catalog import require_network
-from gazelock.paradigms.errors import GazelockError
+from gazelock.paradigms.errors import GazelockError, suggest, validated
+from gazelock.paradigms.geometry import Geometry
 from gazelock.recordings.files import locked, new_file, refuse_existing, spool_path
 from gazelock.recordings.provenance import new_segment
 from gazelock.recordings.spool import Spool
 from gazelock.recordings.writer import RecordingWriter
 
-__all__ = ["GazelockError", "open_recording", "replay", "simulate"]
+__all__ = [
+    "GazelockError",
+    "RunResult",
+    "comparison",
+    "export",
+    "import_gaze",
+    "open_recording",
+    "replay",
+    "report",
+    "run",
+    "simulate",
+    "train",
+]
 
 
 def simulate(
@@ -51,7 +67,7 @@ def simulate(
         models=models,
         settings=settings,
     )
-    out = Path(out)
+    plan, out = with_earlier_thresholds(plan), Path(out)
     with locked(out):
         refuse_existing(out)
         Spool.create(spool_path(out), describe(plan, new_segment()))
@@ -72,6 +88,36 @@ def simulate(
     return out
 
 
+def run(
+    paradigm: str | Path,
+    out: str | Path,
+    *,
+    rig: str | Path,
+    participant: str,
+    session: str = "1",
+    trials: int | None = None,
+    seed: int | None = None,
+    models: Sequence[str] | None = None,
+    settings: Mapping[str, Any] | None = None,
+    resume: bool = False,
+    pilot: bool = False,
+) -> RunResult:
+    """Run a live session in a window. With no `seed`, a new one is drawn and stored."""
+    plan = make_plan(
+        "run",
+        paradigm,
+        rig,
+        seed=secrets.randbits(31) if seed is None else seed,
+        participant=participant,
+        session=session,
+        trials=trials,
+        models=models,
+        settings=settings,
+        pilot=pilot,
+    )
+    return run_live(with_earlier_thresholds(plan), Path(out), resume=resume, keeps_seed=seed is not None)
+
+
 def replay(source: str | Path, out: str | Path, *, models: Sequence[str] | None = None) -> Path:
     """Copy a recording, with these networks' answers computed anew. By default, the ones it ran with."""
     with open_recording(source) as recording:
@@ -87,7 +133,88 @@ def replay(source: str | Path, out: str | Path, *, models: Sequence[str] | None 
         require_network(name, metadata.task)
     with new_file(Path(out)) as partial:
         shutil.copyfile(source, partial)
-        with RecordingWriter(partial) as writer, progress_bar("Replaying") as progress, threadpool_limits(1):
+        with RecordingWriter(partial) as writer, progress_bar("Replaying") as progress:
             drop_answers(writer, networks)
             add_missing_answers(writer, networks, progress)
     return Path(out)
+
+
+def import_gaze(
+    source: str | Path,
+    out: str | Path,
+    *,
+    columns: Mapping[str, str] | None = None,
+    rig: str | Path | None = None,
+    screen_px: tuple[float, float] | None = None,
+    screen_cm: tuple[float, float] | None = None,
+    distance_cm: float | None = None,
+    participant: str = "unknown",
+    session: str = "1",
+) -> Path:
+    """Make a recording from a gaze file. Pixels need a rig, or else the screen's sizes and distance."""
+    from gazelock.recordings import importing
+
+    geometry: Geometry | None = None
+    if rig is not None and (screen_px, screen_cm, distance_cm) == (None, None, None):
+        geometry = load_rig(rig).screen
+    elif rig is None and screen_px and screen_cm and distance_cm is not None:
+        values = dict(zip(Geometry.model_fields, (*screen_px, *screen_cm, distance_cm), strict=True))
+        geometry = validated(Geometry, values, "The screen")
+    elif (screen_px, screen_cm, distance_cm) != (None, None, None):
+        raise GazelockError("Give either --rig, or all of --screen-px, --screen-cm and --distance-cm.")
+    with progress_bar("Importing") as progress:
+        importing.import_gaze(
+            Path(source),
+            Path(out),
+            geometry=geometry,
+            columns=columns or {},
+            participant=participant,
+            session=session,
+            progress=progress,
+        )
+    return Path(out)
+
+
+def export(recordings: Sequence[str | Path], out: str | Path, *, format: str = "csv") -> list[Path]:
+    """Write the recordings' tables into the folder `out`, and return the files."""
+    from gazelock.recordings.export import export_csv
+
+    if format != "csv":
+        raise GazelockError(f"There is no export format '{format}'. {suggest(format, ['csv'])}")
+    with ExitStack() as stack, progress_bar("Exporting") as progress:
+        return export_csv(
+            [stack.enter_context(open_recording(path)) for path in recordings], Path(out), progress
+        )
+
+
+def report(recordings: Sequence[str | Path], out: str | Path) -> Path:
+    """Write one self-contained HTML page."""
+    from gazelock.recordings.report import write_report
+
+    with ExitStack() as stack:
+        write_report([stack.enter_context(open_recording(path)) for path in recordings], Path(out))
+    return Path(out)
+
+
+def comparison(recording: str | Path) -> str:
+    """Accuracy by condition, with the participant and the networks side by side."""
+    from gazelock.recordings.statistics import comparison_text
+
+    with open_recording(recording) as opened:
+        return comparison_text(opened)
+
+
+def train(model: str, out: str | Path, *, seed: int = 0, rounds: int | None = None) -> dict[str, float]:
+    """Train a network, write its weights and card, and return its test scores."""
+    out = Path(out)
+    if model != "femnet":
+        raise GazelockError(f"There is no network '{model}' to train. {suggest(model, ['femnet'])}")
+    if rounds is not None and rounds < 5:
+        raise GazelockError("Training needs at least 5 rounds. Raise --rounds.")
+    if out.exists() or out.with_suffix(".json").exists():
+        raise GazelockError(f"{out} or its card exists already. Choose another name.")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    from gazelock.models.training.femnet import train_femnet
+
+    with progress_bar("Training") as progress, threadpool_limits(1):
+        return train_femnet(out, seed, rounds, progress)

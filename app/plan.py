@@ -75,7 +75,7 @@ def make_plan(
         participant=participant,
         session=session,
         networks=tuple(dict.fromkeys(name for name in models if name != NO_NETWORK)),
-        pilot=pilot or loaded_rig.tracker.kind in ("mouse", "recording"),
+        pilot=pilot or loaded_rig.is_pretence,
     )
     _check(plan)
     return plan

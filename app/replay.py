@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from gazelock.models.catalog import load_observer
 from gazelock.models.lockstep import answer_view
@@ -35,12 +36,14 @@ def add_missing_answers(
             )
         have = set(zip(given["trial"], given["gaze_mode"], strict=True))
         rows = []
-        for done, (view, eye_deg) in enumerate(stored_views(writer, missing), start=1):
-            answered = answer_view(observer, metadata.task, view, eye_deg)
-            rows += [
-                {**row, "replayed": 1} for row in answered if (row["trial"], row["gaze_mode"]) not in have
-            ]
-            progress(done, len(missing))
+        # One thread, as live: more would change the order of sums, and with it a close answer.
+        with threadpool_limits(1):
+            for done, (view, eye_deg) in enumerate(stored_views(writer, missing), start=1):
+                answered = answer_view(observer, metadata.task, view, eye_deg)
+                rows += [
+                    {**row, "replayed": 1} for row in answered if (row["trial"], row["gaze_mode"]) not in have
+                ]
+                progress(done, len(missing))
         writer.append("answers", pd.DataFrame(rows))
         if not modes:
             metadata = metadata.model_copy(update={"observers": (*metadata.observers, description)})

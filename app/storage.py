@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-from threadpoolctl import threadpool_limits
-
 from gazelock.app.plan import Plan
 from gazelock.app.progress import notice, progress_bar
 from gazelock.app.replay import add_missing_answers
@@ -45,7 +43,7 @@ def finish(path: Path) -> None:
 def _fill_in(writer: RecordingWriter) -> None:
     for name in writer.metadata.networks:
         try:
-            with progress_bar(f"Filling in {name}") as progress, threadpool_limits(1):
+            with progress_bar(f"Filling in {name}") as progress:
                 add_missing_answers(writer, [name], progress)
         # A broken network must never stand between a lab and its participant's data.
         except Exception as error:

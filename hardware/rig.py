@@ -43,6 +43,13 @@ class Rig(Settings):
     def is_simulated(self) -> bool:
         return self.tracker.kind == "simulated"
 
+    @property
+    def is_pretence(self) -> bool:
+        """A person answers, but not with their own gaze or not on a real refresh."""
+        return self.tracker.kind in ("mouse", "recording") or (
+            self.screen.virtual_refresh and not self.is_simulated
+        )
+
 
 def _preset(refresh_hz: float, distance_cm: float, **tracker: float) -> dict[str, Any]:
     size = {

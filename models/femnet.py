@@ -26,7 +26,7 @@ LATTICE: Final = Lattice(
     # A box half the spacing wide, as in the study's pooling of 2 pixels in every 4.
     blur_deg=SPACING_DEG / 2 / math.sqrt(12),
     step_s=0.04,
-    noise_sd=0.035,
+    noise_sd=0.05,
 )
 MOVEMENT: Final = MovementSignal(gain=0.9, noise_deg_per_root_s=0.5 * ARCMIN_DEG, delay_s=0)
 

@@ -56,7 +56,7 @@ class Quest:
         from questplus import QuestPlus
 
         self._limits = limits
-        levels = np.linspace(*np.log10(limits), 41)
+        levels = np.log10(np.geomspace(*limits, 41))
         self._quest = QuestPlus(
             stim_domain={"intensity": levels},
             param_domain={

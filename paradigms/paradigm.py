@@ -110,8 +110,9 @@ def require_fit(screen: Geometry, parameter: str, reach_deg: Point) -> None:
     width_deg, height_deg = screen.half_size_deg
     if reach_deg[0] > width_deg or reach_deg[1] > height_deg:
         raise GazelockError(
-            f"'{parameter}' takes the stimulus {reach_deg[0]:.1f}° sideways and {reach_deg[1]:.1f}° up, but the "
-            f"screen ends at {width_deg:.1f}° and {height_deg:.1f}°. Lower it, or bring the screen closer."
+            f"'{parameter}' takes the stimulus {reach_deg[0]:.1f}° sideways and {reach_deg[1]:.1f}° up, "
+            f"but the screen ends at {width_deg:.1f}° and {height_deg:.1f}°. "
+            "Lower it, or bring the screen closer."
         )
 
 

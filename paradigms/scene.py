@@ -84,8 +84,8 @@ class Scene:
 
     @cached_property
     def id(self) -> int:
-        """A content hash, short enough to be exact in a float64 column."""
-        return int(hashlib.sha256(self.json.encode()).hexdigest()[:13], 16)
+        """A content hash, short enough to be exact in a float64 or a spreadsheet."""
+        return int(hashlib.sha256(self.json.encode()).hexdigest()[:12], 16)
 
     @classmethod
     def from_json(cls, text: str, textures: Mapping[str, Texture]) -> "Scene":

@@ -52,8 +52,8 @@ class GazeWatch:
     def events_in(self, start_s: float, end_s: float) -> list[GazeEvent]:
         """Events that overlap a span. One still going on has no amplitude yet and ends at infinity."""
         events = list(self.events)
-        if self._detector.lost_since_s is not None:
-            events.append(GazeEvent("blink", self._detector.lost_since_s, math.inf, math.nan))
+        if self._detector.blink_since_s is not None:
+            events.append(GazeEvent("blink", self._detector.blink_since_s, math.inf, math.nan))
         if self._detector.moving_since_s is not None:
             events.append(GazeEvent("saccade", self._detector.moving_since_s, math.inf, math.nan))
         return [event for event in events if event.onset_s < end_s and event.offset_s > start_s]

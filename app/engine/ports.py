@@ -22,7 +22,7 @@ class Display(Protocol):
     def present(self, scene: Scene, gaze_deg: Point) -> tuple[float, int, float]:
         """Draw and flip. Returns the flip's time, the refreshes missed before it, and the time to draw."""
 
-    def keys(self) -> Sequence[tuple[str, float]]:
+    def key_presses(self) -> Sequence[tuple[str, float]]:
         """Each key pressed since the last call, with its time."""
 
 

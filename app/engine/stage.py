@@ -84,7 +84,7 @@ class Stage:
             self.world.look_at(phase.look_at_deg, onset_s)
 
     def _read_keys(self) -> None:
-        for press in self.display.keys():
+        for press in self.display.key_presses():
             self.presses.append(press)
             self.stop_requested |= press[0] == STOP_KEY
             self.pause_requested |= press[0] == PAUSE_KEY

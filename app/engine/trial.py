@@ -130,7 +130,7 @@ class TrialRun:
         stage, until = self._stage, phase.until
         if any(layer.texture.id not in self._loaded for layer in phase.scene.layers):
             raise GazelockError(
-                f"Phase '{phase.name}' has a texture that did not go through `trial.load` before the first phase."
+                f"Phase '{phase.name}' has a new texture. Give it to `trial.load` before the first phase."
             )
         if phase.viewed and self._view_end_s < math.inf:
             raise GazelockError(

@@ -32,5 +32,5 @@ class VirtualDisplay:
         self._now_s = self._start_s + self._flips * self.period_s
         return self._now_s, 0, LATCH_LEAD_S
 
-    def keys(self) -> Sequence[tuple[str, float]]:
+    def key_presses(self) -> Sequence[tuple[str, float]]:
         return ()

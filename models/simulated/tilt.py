@@ -16,9 +16,11 @@ BANDWIDTH_DEG: Final = 15.0
 RESPONSE_TAIL_S: Final = 0.2
 # Large enough that a band which holds the noise is all but ignored.
 NOISE_DISTRUST: Final = 10.0
+# d' grows as this power of contrast, which gives a psychometric slope like a person's (Weibull 3).
+CONTRAST_EXPONENT: Final = 2.5
 # The two fitted numbers. As with spike counts, the variance of the evidence grows with the whole response,
 # and it doubles at MASKING_ENERGY. So drift, which lifts fine noise, does little for a coarse grating in it.
-DECISION_NOISE: Final = 5.0e-6
+NOISE_ENERGY: Final = 5.0e-6
 MASKING_ENERGY: Final = 3.0e-4
 
 
@@ -56,10 +58,10 @@ class TiltObserver:
 
     def decide(self, seen: RetinalInput, rng: np.random.Generator) -> Decision:
         response = self._response_energy(seen)
-        energy = self._channels @ response
-        variance = DECISION_NOISE**2 * (1 + response.sum() / MASKING_ENERGY)
-        evidence = energy[:, 1] - energy[:, 0] + np.sqrt(variance) * rng.standard_normal(len(energy))
-        weight = 1 / (variance + (NOISE_DISTRUST * energy[:, 2:].mean(axis=1)) ** 2)
+        noise_energy = NOISE_ENERGY * np.sqrt(1 + response.sum() / MASKING_ENERGY)
+        signal = (self._channels @ response / noise_energy) ** (CONTRAST_EXPONENT / 2)
+        evidence = signal[:, 1] - signal[:, 0] + rng.standard_normal(len(signal))
+        weight = 1 / (1 + (NOISE_DISTRUST * signal[:, 2:].mean(axis=1)) ** 2)
         z = float(weight @ evidence / np.sqrt(weight.sum()))
         return Decision(int(z > 0), float(special.ndtr(abs(z))))
 

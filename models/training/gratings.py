@@ -57,7 +57,9 @@ class GratingWorld:
         frequency = rng.choice(len(frequencies), count, p=weights / weights.sum())
         label = rng.integers(2, size=count)
         is_high = frequencies[frequency] > 7
-        contrast = np.exp(rng.uniform(*np.log(contrast_range), count)) * np.where(is_high, 1, 4 / 3)
+        contrast = np.exp(
+            rng.uniform(np.log(contrast_range[0]), np.log(contrast_range[1]), count)
+        ) * np.where(is_high, 1, 4 / 3)
         background = self._defaults.background
         return Episodes(
             grating=(frequency * 2 + label) * PHASES + rng.integers(PHASES, size=count),
@@ -111,4 +113,4 @@ def _glimpses(textures: list[Texture]) -> Floats:
         [sample_layer(Layer(texture), axis_deg, -axis_deg, LATTICE.blur_deg) for texture in textures]
     )
     split = canvases.reshape(-1, side, CELLS_PER_RECEPTOR, side, CELLS_PER_RECEPTOR).transpose(0, 2, 4, 1, 3)
-    return sliding_window_view(np.ascontiguousarray(split), (LATTICE.rows, LATTICE.columns), axis=(3, 4))
+    return sliding_window_view(sliding_window_view(split.copy(), LATTICE.rows, 3), LATTICE.columns, 4)

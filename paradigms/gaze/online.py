@@ -83,6 +83,11 @@ class OnlineDetector:
         self._interrupted_s: float | None = None  # onset of a saccade that ran into missing samples
         self._blink_onset_s: float | None = None
 
+    @property
+    def blink_since_s(self) -> float | None:
+        """The onset of a blink not yet reported: the eye is lost, or its lid is still opening."""
+        return self.lost_since_s if self._blink_onset_s is None else self._blink_onset_s
+
     def push(self, time_s: float, x_deg: float, y_deg: float) -> GazeEvent | None:
         """Take the next sample, NaN where it is missing. Returns an event if one has just ended."""
         step_s = time_s - self._time_s

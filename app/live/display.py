@@ -1,0 +1,148 @@
+"""The process that shows trials. It does nothing else: no torch, no Qt, no disk."""
+
+import gc
+import json
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from gazelock.app.engine.session import Session
+from gazelock.app.live.publisher import Publisher
+from gazelock.app.live.texture_post import pack_textures
+from gazelock.app.live.worker import Worker
+from gazelock.models.catalog import STAND_IN
+from gazelock.paradigms import tables
+from gazelock.paradigms.errors import GazelockError
+from gazelock.paradigms.geometry import Floats, Point
+from gazelock.paradigms.scene import Texture
+from gazelock.paradigms.view import ViewNote
+
+
+def serve(worker: Worker) -> None:
+    plan = worker.setup.plan
+    world = LiveWorld(worker)
+    display = _window_class(worker)(
+        plan.rig.screen, worker.clock, plan.protocol.base.background, plan.rig.tracker.kind == "mouse"
+    )
+    try:
+        world.mark("facts", display.facts)
+        worker.channel.send("window", centre_px=display.centre_px)
+        if start := world.wait_for_start():
+            session = Session(plan, display, world, start["history"], start["last_trial"])
+            display.key_presses()
+            # Later collections then have little to look through.
+            gc.collect()
+            gc.freeze()
+            worker.channel.send("ended", complete=session.run())
+    finally:
+        display.close()
+
+
+def _window_class(worker: Worker) -> Any:
+    try:
+        if worker.setup.usual_loop:
+            from gazelock.app.bench.usual_loop import UsualDisplay
+
+            return UsualDisplay
+        from gazelock.hardware.display.window import WindowDisplay
+    # pyglet has an exception class for each way of lacking a screen.
+    except Exception as error:
+        raise GazelockError(
+            f"No window can be opened ({error}). Run on a desktop with OpenGL, or under `xvfb-run`. "
+            "`gazelock simulate` needs no screen."
+        ) from None
+    return WindowDisplay
+
+
+class LiveWorld:
+    gaze_rate_hz = math.nan
+
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+        self._gaze = worker.streams.inlet("gaze")
+        self._frames = worker.publisher("frames", "frames", worker.setup.plan.rig.screen.refresh_hz)
+        self._markers = worker.publisher("markers", "markers")
+        self._textures = worker.publisher("textures", None)
+        self.stop_requested = False
+        self._unsaved: list[tuple[Publisher, int]] = []
+        self._newest_gaze_counter = self._needed_gaze_counter = -1
+        self._viewed_trial = 0
+        self._answered: dict[str, int] = dict.fromkeys(worker.setup.plan.networks, 0)
+        self._awaited: list[str] = []
+        self._stand_in_answer: Mapping[str, Any] | None = None
+
+    def wait_for_start(self) -> Mapping[str, Any] | None:
+        """The supervisor limits this wait."""
+        start = None
+        self._worker.channel.send("ready")
+        while not self._worker.stop_requested:
+            for letter in self._worker.letters(0.05):
+                start = letter.fields if letter.kind == "start" else start
+            self._worker.resend_overdue()
+            if len(self.read_gaze(0.0)) and start:
+                self.gaze_rate_hz = start["rate_hz"]
+                return start
+        return None
+
+    def read_gaze(self, now_s: float) -> Floats:
+        rows = self._gaze.pull_rows()
+        if len(rows):
+            self._newest_gaze_counter = int(rows[-1, tables.COUNTER])
+        return rows
+
+    def look_at(self, target_deg: Point, seen_at_s: float) -> None:
+        if self._worker.setup.plan.rig.is_simulated:
+            self._worker.channel.send("look_at", target_deg=target_deg, seen_at_s=seen_at_s)
+
+    def frame(self, row: Sequence[float]) -> int:
+        self._frames.push_rows(np.array([(0, *row)], float))
+        for letter in self._worker.letters():
+            if letter.kind == "answered":
+                self._answered[letter.fields["observer"]] = letter.fields["trial"]
+                if letter.fields["observer"] == STAND_IN:
+                    self._stand_in_answer = next(iter(letter.fields["rows"]), None)
+        self.stop_requested = self._worker.stop_requested
+        _, trial, *_ = row
+        if math.isnan(trial):
+            self._worker.resend_overdue()
+        return self._frames.next_counter - 1
+
+    def mark(self, kind: str, body: Mapping[str, Any]) -> None:
+        self._markers.push_message(kind, body)
+
+    def prepare(self, trial: int, textures: Iterable[Texture]) -> None:
+        message = self._textures.push_message("textures", pack_textures(textures))
+        self._worker.channel.send("textures", json.dumps([message]).encode(), stream="textures", trial=trial)
+
+    def show_observers(self, note: ViewNote) -> None:
+        # One that still owes the last view is not waited for again until it has caught up.
+        self._awaited = [name for name, trial in self._answered.items() if trial >= self._viewed_trial]
+        self._viewed_trial = note.trial
+        self._needed_gaze_counter = note.rows["gaze"][1]
+        self._worker.channel.send("view", **note.model_dump())
+
+    def stand_in_answer(self, trial: int) -> Mapping[str, Any] | None:
+        answer = self._stand_in_answer
+        return answer if answer and answer["trial"] == trial else None
+
+    def finish_trial(
+        self, row: Mapping[str, Any], answer: Mapping[str, Any], finished: int, total: int
+    ) -> None:
+        self.mark("trial", {"row": row, "answer": answer})
+        self._unsaved = [
+            (publisher, publisher.next_counter) for publisher in (self._frames, self._markers, self._textures)
+        ]
+        self._worker.channel.send("progress", finished=finished, total=total)
+
+    def is_saved(self) -> bool:
+        life = self._needed_gaze_counter // tables.ROWS_PER_LIFE
+        gaze_saved_until = self._worker.saved_until.get("gaze", {}).get(str(life), 0)
+        # What a tracker had not delivered when it died will never come. The build marks such a trial.
+        tracker_restarted = self._newest_gaze_counter // tables.ROWS_PER_LIFE != life
+        has_gaze = gaze_saved_until > self._needed_gaze_counter or tracker_restarted
+        return has_gaze and all(publisher.saved_until >= until for publisher, until in self._unsaved)
+
+    def observers_are_done(self) -> bool:
+        return all(self._answered[name] >= self._viewed_trial for name in self._awaited)

@@ -1,0 +1,76 @@
+"""A live session from start to file."""
+
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Final, NamedTuple
+
+from gazelock.app.live.setup import Setup
+from gazelock.app.live.supervisor import Supervisor
+from gazelock.app.plan import Plan
+from gazelock.app.progress import progress_bar
+from gazelock.app.resume import Progress, read_progress, require_same_session
+from gazelock.app.storage import describe, finish, recover
+from gazelock.paradigms.errors import GazelockError
+from gazelock.recordings.files import locked, refuse_existing, spool_path
+from gazelock.recordings.provenance import new_segment
+from gazelock.recordings.reader import Recording
+from gazelock.recordings.spool import Spool
+
+# On the session clock, between a resumed segment and the one before.
+SEGMENT_GAP_S: Final = 10.0
+
+
+class RunResult(NamedTuple):
+    path: Path
+    is_complete: bool
+    """False if the session was stopped early and can be resumed."""
+
+
+def run_live(
+    plan: Plan, out: Path, *, resume: bool = False, keeps_seed: bool = False, usual_loop: bool = False
+) -> RunResult:
+    """On a resume the recording's seed is used, unless `keeps_seed` says that the user chose this one."""
+    with locked(out):
+        stored, earlier = None, Progress()
+        if resume:
+            recover(out)
+            with Recording(out) as recording:
+                stored, earlier = recording.metadata, read_progress(recording)
+            plan = plan if keeps_seed else plan.model_copy(update={"seed": stored.seed})
+            require_same_session(plan, stored, out)
+        else:
+            refuse_existing(out, "Choose another name, or add --resume to go on with it.")
+        schedule = plan.schedule()
+        schedule.restore(earlier.history)
+        if schedule.upcoming is None:
+            return RunResult(out, True)
+
+        start_s = earlier.end_s + SEGMENT_GAP_S if stored else 0.0
+        segment = new_segment(start_s, time.perf_counter() - start_s)
+        metadata = (
+            stored.model_copy(update={"segments": (*stored.segments, segment)})
+            if stored
+            else describe(plan, segment)
+        )
+        setup = Setup(
+            plan=plan,
+            task=plan.protocol.task(),
+            run=metadata.run,
+            clock_origin_s=segment.clock_origin_s,
+            spool=str(spool_path(out).absolute()),
+            usual_loop=usual_loop,
+        )
+        Spool.create(spool_path(out), metadata)
+        with progress_bar("Trials") as progress, suppress(KeyboardInterrupt):
+            supervisor = Supervisor(setup, earlier.history, earlier.last_trial, earlier.last_life, progress)
+            supervisor.run()
+        if supervisor.last_trial == earlier.last_trial:
+            Spool.delete(spool_path(out))
+            raise GazelockError(
+                supervisor.failure or "The session was stopped before any trial; nothing was written."
+            )
+        finish(out)
+    if supervisor.failure:
+        raise GazelockError(f"{supervisor.failure} The trials so far are in {out}; add --resume to go on.")
+    return RunResult(out, supervisor.is_complete)

@@ -1,0 +1,104 @@
+"""The process of one network, or of the simulated observer. It answers each view as soon as it has ended."""
+
+import json
+import time
+from collections import deque
+from typing import Final
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from gazelock.app.live.setup import answer_stream
+from gazelock.app.live.texture_post import unpack_textures
+from gazelock.app.live.worker import Worker
+from gazelock.hardware.lsl.streams import Inlet
+from gazelock.models.catalog import STAND_IN, load_observer
+from gazelock.models.lockstep import answer_view
+from gazelock.paradigms import tables
+from gazelock.paradigms.gaze.estimate import estimate_eye_path, true_eye_path
+from gazelock.paradigms.geometry import Floats
+from gazelock.paradigms.scene import Texture
+from gazelock.paradigms.view import View, ViewNote
+
+KEPT_S: Final = 90.0
+ROWS_WAIT_S: Final = 0.5
+
+
+class _Recent:
+    """The last rows of a stream."""
+
+    def __init__(self, inlet: Inlet) -> None:
+        self.inlet = inlet
+        self._blocks: deque[Floats] = deque()
+
+    def pull(self) -> None:
+        if len(rows := self.inlet.pull_rows()):
+            self._blocks.append(rows)
+            while self._blocks[0][-1, tables.TIME] < rows[-1, tables.TIME] - KEPT_S:
+                self._blocks.popleft()
+
+    def counted(self, first: int, last: int) -> Floats | None:
+        """These rows, or None unless every one is here."""
+        blocks = [block for block in self._blocks if block[-1, tables.COUNTER] >= first]
+        if not blocks:
+            return None
+        rows = np.concatenate(blocks)
+        rows = rows[(rows[:, tables.COUNTER] >= first) & (rows[:, tables.COUNTER] <= last)]
+        return rows if len(rows) == last - first + 1 else None
+
+    def spanning(self, start_s: float, end_s: float) -> Floats | None:
+        before = [block for block in self._blocks if block[0, tables.TIME] <= start_s]
+        if not before or self._blocks[-1][-1, tables.TIME] < end_s:
+            return None
+        return self.counted(int(before[-1][0, tables.COUNTER]), int(self._blocks[-1][-1, tables.COUNTER]))
+
+
+def serve(worker: Worker) -> None:
+    is_stand_in = worker.name == STAND_IN
+    frames = _Recent(worker.streams.inlet("frames"))
+    eye = _Recent(worker.streams.inlet("true_eye" if is_stand_in else "gaze"))
+    # The stand-in's answers are recorded with their trials, as a person's are.
+    answers = worker.publisher("answers", None if is_stand_in else answer_stream(worker.name))
+    task = worker.setup.task
+    observer = load_observer(worker.name, task)
+    threadpool_limits(1)
+    answers.push_message("observer", observer.description.model_dump(mode="json"))
+    textures: dict[str, Texture] = {}
+    textures_trial, is_ready = None, False
+    while not worker.stop_requested:
+        if not is_ready and frames.inlet.is_connected and eye.inlet.is_connected:
+            is_ready = True
+            worker.channel.send("ready")
+        for letter in worker.letters(0.2):
+            if letter.kind == "textures":
+                textures_trial, textures = (
+                    letter.fields["trial"],
+                    unpack_textures(json.loads(letter.payload)[0]["body"]),
+                )
+                continue
+            note = ViewNote.model_validate(letter.fields)
+            # A view that is not all here gets no answer now. Replay fills it in from the recording.
+            found = _rows_of(note, frames, eye, is_stand_in) if textures_trial == note.trial else None
+            rows = answer_view(observer, task, View.of(note, found[0], textures), found[1]) if found else []
+            for row in [] if is_stand_in else rows:
+                answers.push_message("answer", row)
+            worker.channel.send("answered", observer=worker.name, trial=note.trial, rows=rows)
+        frames.pull()
+        eye.pull()
+        worker.resend_overdue()
+
+
+def _rows_of(
+    note: ViewNote, frames: _Recent, eye: _Recent, is_stand_in: bool
+) -> tuple[Floats, Floats] | None:
+    """The view's frames and the eye's path."""
+    deadline_s = time.monotonic() + ROWS_WAIT_S
+    while time.monotonic() < deadline_s:
+        frames.pull()
+        eye.pull()
+        shown = frames.counted(*note.rows["frames"])
+        samples = eye.spanning(*note.gaze_span_s) if is_stand_in else eye.counted(*note.rows["gaze"])
+        if shown is not None and samples is not None:
+            return shown, (true_eye_path if is_stand_in else estimate_eye_path)(note, samples)
+        time.sleep(0.005)
+    return None

@@ -1,0 +1,27 @@
+"""What the supervisor tells each process that it starts."""
+
+from typing import Final
+
+from gazelock.app.plan import Plan
+from gazelock.paradigms.errors import Settings
+from gazelock.paradigms.paradigm import Task
+
+RECORDER: Final = "recorder"
+TRACKER: Final = "tracker"
+DISPLAY: Final = "display"
+# Any other name is an observer's.
+CORE: Final = (RECORDER, TRACKER, DISPLAY)
+
+
+class Setup(Settings):
+    plan: Plan
+    task: Task
+    run: str
+    clock_origin_s: float
+    spool: str
+    usual_loop: bool = False
+    """For the benchmark: draw as PsychoPy scripts usually do."""
+
+
+def answer_stream(network: str) -> str:
+    return f"answers-{network}"

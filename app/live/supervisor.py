@@ -1,0 +1,177 @@
+"""Runs a live session: starts its processes, passes their letters on, and restarts any that die or hang."""
+
+import queue
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, Final
+
+from gazelock.app.live.channel import CLOSED, Channel, Letter
+from gazelock.app.live.children import Child, Nursery
+from gazelock.app.live.setup import CORE, DISPLAY, RECORDER, TRACKER, Setup
+from gazelock.app.progress import notice
+from gazelock.models.catalog import STAND_IN
+
+STARTUP_LIMIT_S: Final = 120.0
+SILENCE_LIMIT_S: Final = 10.0
+# A network on a busy machine may think for longer than the others ever pause.
+NETWORK_SILENCE_LIMIT_S: Final = 30.0
+EXIT_LIMIT_S: Final = 20.0
+NETWORK_EXIT_LIMIT_S: Final = 3.0
+RESTARTS_WITHOUT_A_TRIAL: Final = 10
+OBSERVERS: Final = "observers"
+
+ROUTES: Final = {
+    "resend": (RECORDER,),
+    "textures": (RECORDER, OBSERVERS),
+    "view": (OBSERVERS,),
+    "answered": (DISPLAY,),
+    "look_at": (TRACKER,),
+    "window": (TRACKER,),
+    "saved": (TRACKER, DISPLAY, OBSERVERS),
+}
+
+
+class Supervisor:
+    def __init__(
+        self,
+        setup: Setup,
+        history: Sequence[Mapping[str, Any]],
+        last_trial: int,
+        last_life: int,
+        progress: Callable[[int, int], None],
+    ) -> None:
+        self._setup, self._progress = setup, progress
+        self.history = {row["trial"]: row for row in history}
+        self.last_trial = last_trial
+        self.is_complete = False
+        self.failure = ""
+        self._inbox: queue.SimpleQueue[tuple[Channel, Letter]] = queue.SimpleQueue()
+        self._nursery = Nursery(lambda channel, letter: self._inbox.put((channel, letter)), last_life)
+        self._children: dict[str, Child] = {}
+        self._restarts: Counter[str] = Counter()
+        self._window: Letter | None = None
+        self._rate_hz = 0.0
+        self._started_life: int | None = None
+        self._trouble = ""
+        self._stop_requested = False
+
+    def run(self) -> None:
+        plan = self._setup.plan
+        try:
+            for name in (*CORE, *plan.networks, *([] if plan.by_person else [STAND_IN])):
+                self._children[name] = self._nursery.start(name)
+            with suppress(KeyboardInterrupt):
+                while DISPLAY in self._children and not self._stop_requested:
+                    self._step()
+            # Each stops only when those that need it have.
+            self._stop_requested = True
+            self._stop([DISPLAY])
+            self._stop([name for name in self._children if name != RECORDER])
+            self._stop([RECORDER])
+        finally:
+            for child in self._children.values():
+                child.kill()
+            self._nursery.close()
+
+    def _stop(self, names: Sequence[str]) -> None:
+        asked_s = time.monotonic()
+        while children := [self._children[name] for name in names if name in self._children]:
+            for child in children:
+                if time.monotonic() > asked_s + (
+                    EXIT_LIMIT_S if child.name in CORE else NETWORK_EXIT_LIMIT_S
+                ):
+                    self._children.pop(child.name).kill()
+                elif child.channel:
+                    child.channel.send("stop")
+            self._step()
+
+    def _step(self) -> None:
+        with suppress(queue.Empty):
+            self._handle(*self._inbox.get(timeout=0.1))
+            while True:
+                self._handle(*self._inbox.get_nowait())
+        for child in list(self._children.values()):
+            self._watch(child)
+        self._start_display()
+
+    def _handle(self, channel: Channel, letter: Letter) -> None:
+        kind, fields = letter.kind, letter.fields
+        for child in self._children.values():
+            if kind == "hello" and child.life == fields["life"]:
+                child.channel = channel
+                channel.send("setup", self._setup.model_dump_json().encode())
+                if child.name == TRACKER and self._window:
+                    channel.send("window", **self._window.fields)
+            if child.channel is channel:
+                self._hear(child, letter)
+        for child in self._children.values():
+            if child.channel and (child.name if child.name in CORE else OBSERVERS) in ROUTES.get(kind, ()):
+                child.channel.send(kind, letter.payload, **fields)
+
+    def _hear(self, child: Child, letter: Letter) -> None:
+        kind, fields = letter.kind, letter.fields
+        if child.is_ready or kind == "ready":
+            child.heard_s = time.monotonic()
+        if kind == "ready":
+            child.is_ready = True
+            self._rate_hz = fields.get("rate_hz", self._rate_hz)
+        elif kind == "done":
+            child.is_done = True
+        elif kind == CLOSED:
+            child.channel = None
+        elif kind == "window":
+            self._window = letter
+        elif kind == "textures":
+            self.last_trial = fields["trial"]
+        elif kind == "stored" and fields["row"]["trial"] not in self.history:
+            self.history[fields["row"]["trial"]] = fields["row"]
+            self._restarts.clear()
+            self._trouble = ""
+        elif kind == "progress":
+            self._progress(fields["finished"], fields["total"])
+        elif kind == "ended":
+            self.is_complete, self._stop_requested = fields["complete"], True
+        elif kind == "trouble" and fields["text"] != self._trouble:
+            self._trouble = fields["text"]
+            notice(self._trouble)
+        elif kind == "refused":
+            self._fail(child, fields["text"])
+
+    def _watch(self, child: Child) -> None:
+        silence_limit_s = SILENCE_LIMIT_S if child.name in CORE else NETWORK_SILENCE_LIMIT_S
+        hangs = time.monotonic() > child.heard_s + (silence_limit_s if child.is_ready else STARTUP_LIMIT_S)
+        # Its last letters come before its channel closes.
+        if not hangs and (child.process.poll() is None or child.channel):
+            return
+        self._children.pop(child.name).kill()
+        if child.is_done or (self._stop_requested and (child.name != RECORDER or not self._children)):
+            return
+        self._restarts[child.name] += 1
+        if self._restarts[child.name] > RESTARTS_WITHOUT_A_TRIAL:
+            self._fail(child, f"The {child.name} process keeps failing; any message above says why.")
+        else:
+            notice(f"The {child.name} process {'hung' if hangs else 'died'}, and is being restarted.")
+            self._children[child.name] = self._nursery.start(child.name)
+
+    def _fail(self, child: Child, text: str) -> None:
+        if child.name in self._setup.plan.networks and self._started_life is not None:
+            notice(f"{text} The session goes on, and its answers will be filled in afterwards.")
+        else:
+            self.failure, self._stop_requested = self.failure or text, True
+
+    def _start_display(self) -> None:
+        """Once all are ready. A restarted display waits for no network."""
+        display = self._children.get(DISPLAY)
+        if display is None or display.channel is None or display.life == self._started_life:
+            return
+        awaited = [
+            c
+            for c in self._children.values()
+            if self._started_life is None or c.name not in self._setup.plan.networks
+        ]
+        if all(child.is_ready for child in awaited):
+            self._started_life = display.life
+            history = [self.history[trial] for trial in sorted(self.history)]
+            display.channel.send("start", history=history, last_trial=self.last_trial, rate_hz=self._rate_hz)

@@ -1,0 +1,138 @@
+"""The participant's window. Importing this module needs a display."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, Final
+
+import numpy as np
+from psychopy import logging, monitors, visual
+from pyglet import gl
+
+from gazelock.hardware.clock import Clock
+from gazelock.hardware.display.keyboard import Keyboard
+from gazelock.hardware.display.latch import LatchMargin
+from gazelock.hardware.display.painter import Painter
+from gazelock.paradigms.errors import GazelockError
+from gazelock.paradigms.geometry import Point, Screen
+from gazelock.paradigms.scene import Scene, Texture
+
+REFRESH_TOLERANCE: Final = 0.02
+
+
+class WindowDisplay:
+    """The late latch: sleep until just before the refresh, so that the gaze drawn is as new as can be."""
+
+    def __init__(self, screen: Screen, clock: Clock, background: float, show_pointer: bool = False) -> None:
+        self._screen, self._clock = screen, clock
+        self.now_s = clock.now_s
+        self.period_s = 1 / screen.refresh_hz
+        logging.console.setLevel(logging.ERROR)
+        self.window = visual.Window(
+            (screen.width_px, screen.height_px),
+            screen=screen.index,
+            fullscr=screen.fullscreen,
+            units="pix",
+            color=2 * background ** (1 / screen.gamma) - 1,
+            monitor=monitors.Monitor("gazelock", autoLog=False),
+            allowGUI=False,
+            checkTiming=False,
+            autoLog=False,
+            title="gazelock",
+        )
+        self.window.mouseVisible = show_pointer
+        self.window.winHandle.set_vsync(not screen.virtual_refresh)
+        self._check_size()
+        self.painter = Painter(self.window, screen)
+        self._keyboard = Keyboard(clock)
+        if not screen.virtual_refresh:
+            self.period_s = self._measured_period_s(background)
+        self._margin = LatchMargin(self.period_s)
+        self._flip_s = self._expected_s = self._wake_s = self._latched_s = clock.now_s()
+        self._may_skip = True
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        return {
+            "refresh_hz": 1 / self.period_s,
+            "keyboard_backend": self._keyboard.backend,
+            "renderer": gl.gl_info.get_renderer(),
+        }
+
+    @property
+    def centre_px(self) -> Point:
+        """On the desktop."""
+        left_px, top_px = self.window.winHandle.get_location()
+        return left_px + self._screen.width_px / 2, top_px + self._screen.height_px / 2
+
+    def load(self, textures: Iterable[Texture]) -> None:
+        self.painter.load(textures)
+        self._may_skip = True
+
+    def latch(self) -> float:
+        self._expected_s = self._refresh_after(self.now_s())
+        self._wake_s = max(self._expected_s - self._margin.margin_s, self.now_s())
+        self._clock.sleep_until(self._wake_s)
+        self._latched_s = self.now_s()
+        return self._expected_s
+
+    def present(self, scene: Scene, gaze_deg: Point) -> tuple[float, int, float]:
+        self._draw(scene, gaze_deg)
+        drawn_s, flip_s = self._flip()
+        missed = 0 if self._may_skip else max(0, round((flip_s - self._flip_s) / self.period_s) - 1)
+        # Text is slow to draw and never contingent on the gaze, so it must not lengthen the margin.
+        if not scene.text and not self._may_skip:
+            self._margin.learn(drawn_s - self._wake_s, flip_s > self._expected_s + self.period_s / 2)
+        self._flip_s, self._may_skip = flip_s, False
+        self._clear(scene)
+        return flip_s, missed, drawn_s - self._latched_s
+
+    def key_presses(self) -> Sequence[tuple[str, float]]:
+        return self._keyboard.presses()
+
+    def close(self) -> None:
+        self._keyboard.close()
+        self.window.close()
+
+    def _draw(self, scene: Scene, gaze_deg: Point) -> None:
+        self.painter.draw(scene, gaze_deg)
+
+    def _clear(self, scene: Scene) -> None:
+        self.painter.clear(scene.background)
+
+    def _refresh_after(self, time_s: float) -> float:
+        return self._flip_s + self.period_s * max(1, math.ceil((time_s - self._flip_s) / self.period_s))
+
+    def _flip(self) -> tuple[float, float]:
+        """When the frame was ready, and when it was flipped."""
+        if self._screen.virtual_refresh:
+            self.window.flip(clearBuffer=False)
+            drawn_s = self.now_s()
+            flip_s = self._refresh_after(drawn_s)
+            self._clock.sleep_until(flip_s)
+            return drawn_s, flip_s
+        gl.glFinish()
+        drawn_s = self.now_s()
+        self.window.flip(clearBuffer=False)
+        return drawn_s, self.now_s()
+
+    def _check_size(self) -> None:
+        width_px, height_px = map(int, self.window.frameBufferSize)
+        if (width_px, height_px) != (self._screen.width_px, self._screen.height_px):
+            raise GazelockError(
+                f"The window has {width_px} × {height_px} pixels, but the rig says {self._screen.width_px} × "
+                f"{self._screen.height_px}. Correct 'width_px' and 'height_px', or the monitor's mode."
+            )
+
+    def _measured_period_s(self, background: float) -> float:
+        flips_s = []
+        for _ in range(90):
+            self.painter.clear(background)
+            flips_s.append(self._flip()[1])
+        period_s = float(np.median(np.diff(flips_s[30:])))
+        if abs(period_s * self._screen.refresh_hz - 1) > REFRESH_TOLERANCE:
+            raise GazelockError(
+                f"The screen flips at {1 / period_s:.1f} Hz, but the rig says "
+                f"{self._screen.refresh_hz:g}. Correct 'refresh_hz' or the monitor's mode, and turn vertical "
+                "sync on. On a virtual screen, which has none, set 'virtual_refresh = true'."
+            )
+        return period_s
