@@ -17,7 +17,13 @@ class Entry(NamedTuple):
 
 
 NETWORKS: Final = {"femnet": Entry("femnet", "FemNetObserver", ("tilt",))}
-STAND_INS: Final = (Entry("simulated.tilt", "TiltObserver", ("tilt",)),)
+STAND_INS: Final = (
+    Entry("simulated.tilt", "TiltObserver", ("tilt",)),
+    Entry("simulated.vernier", "VernierObserver", ("vernier",)),
+    Entry("simulated.displacement", "DisplacementObserver", ("displacement",)),
+    Entry("simulated.naming", "NamingObserver", ("naming",)),
+    Entry("simulated.matching", "MatchingObserver", ("matching",)),
+)
 
 
 def require_network(name: str, task: Task) -> Entry:

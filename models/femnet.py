@@ -105,5 +105,4 @@ class FemNetObserver:
             seen = yield (target_deg[0], target_deg[1]), decision
 
     def _decision(self, state: Tensor) -> Decision:
-        probability = self._network.answer(state).softmax(0).numpy()
-        return Decision(int(probability.argmax()), float(probability.max()))
+        return Decision.most_likely(self._network.answer(state).numpy())

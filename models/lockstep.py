@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from gazelock.models.movement import MovementSense
 from gazelock.models.observer import Decision, Description, EyePolicy, Observer, RetinalInput
 from gazelock.models.retina import render
 from gazelock.paradigms.geometry import Floats
 from gazelock.paradigms.paradigm import Task
 from gazelock.paradigms.seeds import derive_seed
-from gazelock.paradigms.view import GRID_S, View
+from gazelock.paradigms.view import View
 
 
 def answer_view(observer: Observer, task: Task, view: View, eye_deg: Floats) -> list[dict[str, Any]]:
@@ -43,38 +44,13 @@ def answer_view(observer: Observer, task: Task, view: View, eye_deg: Floats) -> 
 
 def retinal_input(view: View, eye_deg: Floats, about: Description, rng: np.random.Generator) -> RetinalInput:
     luminance = _with_receptor_noise(render(view, eye_deg, about.lattice), about, rng)
-    return RetinalInput(luminance, _felt_path_deg(eye_deg, about, rng))
+    return RetinalInput(luminance, MovementSense(about, len(eye_deg), rng).felt_deg(eye_deg))
 
 
 def _with_receptor_noise(luminance: Floats, about: Description, rng: np.random.Generator) -> Floats:
     if about.lattice.noise_sd:
         luminance += about.lattice.noise_sd * rng.standard_normal(luminance.shape, np.float32)
     return luminance
-
-
-def _felt_path_deg(eye_deg: Floats, about: Description, rng: np.random.Generator) -> Floats:
-    step = about.lattice.step_of(len(eye_deg))
-    felt_deg = about.movement.gain * _step_means(_delayed(eye_deg, about), step)
-    path_deg: Floats = felt_deg + _felt_error_deg(len(felt_deg), about, rng)
-    return path_deg
-
-
-def _delayed(eye_deg: Floats, about: Description) -> Floats:
-    """The path from its start, late by the signal's delay and bridged where the eye was lost."""
-    known = np.flatnonzero(np.isfinite(eye_deg).all(axis=1))
-    if len(known) == 0:
-        return np.zeros_like(eye_deg)
-    felt_at = np.arange(len(eye_deg)) - about.movement.delay_s / GRID_S
-    return np.column_stack([np.interp(felt_at, known, axis[known] - axis[known[0]]) for axis in eye_deg.T])
-
-
-def _step_means(values: Floats, step: np.typing.NDArray[np.intp]) -> Floats:
-    return np.column_stack([np.bincount(step, axis) / np.bincount(step) for axis in values.T])
-
-
-def _felt_error_deg(steps: int, about: Description, rng: np.random.Generator) -> Floats:
-    step_sd_deg = about.movement.noise_deg_per_root_s * about.lattice.step_s**0.5
-    return np.cumsum(step_sd_deg * rng.standard_normal((steps, 2)), axis=0)
 
 
 def _explore(
@@ -90,7 +66,7 @@ def _explore(
     start_deg = known_deg[0] if len(known_deg) else view.drawn_for_deg[0]
     moved_deg = np.zeros_like(eye_deg)
     step = about.lattice.step_of(len(eye_deg))
-    error_deg = _felt_error_deg(step[-1] + 1, about, senses_rng)
+    sense = MovementSense(about, len(eye_deg), senses_rng)
     exploring = policy.explore(policy_rng)
     target_deg, decision = next(exploring)
     for index in range(step[-1] + 1):
@@ -98,7 +74,7 @@ def _explore(
         moved_deg[part.start :] = target_deg
         followed = replace(view, drawn_for_deg=view.drawn_for_deg[0] + moved_deg)
         glimpse = render(followed, start_deg + moved_deg, about.lattice, part)
-        felt_deg = about.movement.gain * _delayed(moved_deg, about)[part].mean(axis=0) + error_deg[index]
+        felt_deg = sense.felt_deg(moved_deg)[index]
         seen = RetinalInput(_with_receptor_noise(glimpse, about, senses_rng), felt_deg[None])
         target_deg, decision = exploring.send(seen)
     return decision

@@ -17,6 +17,9 @@ class MovementSignal(Settings):
     gain: float
     noise_deg_per_root_s: float = Field(ge=0, description="The error grows as a random walk")
     delay_s: float = Field(ge=0)
+    gain_sd: float = Field(0, ge=0, description="From trial to trial")
+    lag_s: float = Field(0, ge=0, description="Median time constant with which it follows the eye")
+    lag_log_sd: float = Field(0, ge=0, description="From trial to trial")
 
 
 class Description(Settings):
@@ -33,7 +36,7 @@ class Description(Settings):
 
 class RetinalInput(NamedTuple):
     luminance: Floats
-    """(steps, rows, columns), with receptor noise."""
+    """(steps, *lattice.shape), with receptor noise."""
     movement_deg: Floats
     """(steps, 2): the felt position of the eye since the view began. Never the image's motion."""
 
@@ -43,6 +46,11 @@ class Decision(NamedTuple):
     """An index into the task's responses."""
     confidence: float
     """The observer's own probability that the choice is right."""
+
+    @classmethod
+    def most_likely(cls, log_likelihood: Floats) -> "Decision":
+        odds = np.exp(log_likelihood - log_likelihood.max())
+        return cls(int(odds.argmax()), float(1 / odds.sum()))
 
 
 class Observer(Protocol):

@@ -11,7 +11,14 @@ from typing import Final
 from gazelock.paradigms.errors import GazelockError, suggest
 from gazelock.paradigms.paradigm import Paradigm
 
-BUILT_IN: Final = ("stabilization",)
+BUILT_IN: Final = (
+    "stabilization",
+    "partial-stabilization",
+    "vernier",
+    "saccadic-shift",
+    "displacement",
+    "foveated-viewing",
+)
 
 
 def find_paradigm(name: str, source: str = "") -> type[Paradigm]:

@@ -10,12 +10,14 @@ from pydantic import Field, ValidationInfo, field_validator
 
 from gazelock.paradigms.errors import GazelockError, Settings
 from gazelock.paradigms.geometry import Geometry, Point
-from gazelock.paradigms.phases import Phases
+from gazelock.paradigms.phases import GazePath, Phases
 from gazelock.paradigms.scene import Layer, Scene, Texture
 
 Factors: TypeAlias = Mapping[str, Any]
 
 MAX_TRIALS: Final = 100_000
+# The invalid reason of a trial that needed an earlier one's eye movement before there was any.
+NOTHING_TO_PLAY: Final = "nothing_to_play_back"
 
 
 class Task(Settings):
@@ -24,6 +26,9 @@ class Task(Settings):
     kind: str
     responses: tuple[str, ...]
     hints: dict[str, tuple[float, ...]] = Field(default_factory=dict)
+    """Each holds every value that the session uses, never the one of a trial."""
+    templates: tuple[tuple[tuple[float, ...], ...], ...] = ()
+    """What each response's class looks like, from examples that are never shown in a trial."""
 
 
 @dataclass
@@ -34,6 +39,8 @@ class Trial:
     rng: np.random.Generator
     earlier: Sequence[Mapping[str, Any]] = ()
     """The rows of this session's earlier trials."""
+    recent_paths: Sequence[GazePath] = ()
+    """The gaze through the views of the last few valid trials."""
     truth: str = ""
     invalid_reason: str = ""
     """Set it to have the trial queued again."""
@@ -60,7 +67,7 @@ class Paradigm(Settings):
     networks: ClassVar[tuple[str, ...]] = ()
     """The networks that run when none is named."""
     level: ClassVar[str]
-    """The factor that sets the difficulty: a positive number, and the larger the easier."""
+    """The factor that sets the difficulty, the larger the easier. 0 marks a catch trial, NaN a fixed one."""
     background: ClassVar[float] = 0.5
 
     trials: int = Field(720, ge=1, le=MAX_TRIALS, description="Valid trials to collect")
@@ -101,6 +108,14 @@ class Paradigm(Settings):
 
     def check(self, screen: Geometry) -> None:
         """Refuse a screen that cannot show the stimuli."""
+
+    def response_keys(self) -> Mapping[str, str]:
+        """Override this if the keys depend on the parameters."""
+        return self.keys
+
+    def briefing(self) -> str:
+        """Override this if the instructions depend on the parameters."""
+        return self.instructions
 
     def scene(self, *layers: Layer, text: str = "") -> Scene:
         return Scene(layers, self.background, text)

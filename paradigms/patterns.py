@@ -74,3 +74,22 @@ def noise_patch(rng: np.random.Generator, lowest_cpd: float, highest_cpd: float,
 def mask_patch(number: int, lowest_cpd: float, highest_cpd: float, sd_deg: float) -> Texture:
     """One of a fixed series of noise patches."""
     return noise_patch(np.random.default_rng(number), lowest_cpd, highest_cpd, sd_deg)
+
+
+@lru_cache(maxsize=8)
+def bar(length_deg: float, thickness_deg: float) -> Texture:
+    """Horizontal, and Gaussian across with that width at half height, so it can be placed between pixels."""
+    size_deg = (length_deg + 4 * thickness_deg, 4 * thickness_deg)
+    across = np.exp2(-4 * _axis_deg(4, 32) ** 2)
+    along = np.clip(0.5 + (length_deg / 2 - np.abs(_axis_deg(size_deg[0], 128))) / thickness_deg, 0, 1)
+    return Texture(np.outer(across, along), size_deg)
+
+
+@lru_cache(maxsize=8)
+def ring(diameter_deg: float) -> Texture:
+    """A light ring around a dark centre, which shows on any picture."""
+    size_deg = 1.5 * diameter_deg
+    axis = _axis_deg(size_deg, 48) / diameter_deg
+    radius = np.hypot(axis[:, None], axis)
+    inner, outer = (np.clip(0.5 + (edge - radius) / 0.08, 0, 1) for edge in (0.28, 0.5))
+    return Texture(outer - 2 * inner, (size_deg, size_deg))

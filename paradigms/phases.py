@@ -1,7 +1,8 @@
 """A trial is a generator of phases: each is a scene and the condition that ends it."""
 
 import math
-from collections.abc import Generator
+from bisect import bisect_right
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol, TypeAlias
 
@@ -72,6 +73,17 @@ class Landing:
 
 
 @dataclass
+class SaccadeOnset:
+    """A saccade is in flight."""
+
+    timeout_s: float = 1.5
+    failure: str = "no_saccade"
+
+    def met(self, now: Moment) -> bool:
+        return now.in_saccade
+
+
+@dataclass
 class Answer:
     """The participant has answered. A key pressed at any time since the view began counts."""
 
@@ -80,6 +92,18 @@ class Answer:
 
     def met(self, now: Moment) -> bool:
         return now.answered
+
+
+@dataclass(frozen=True)
+class GazePath:
+    """The tracker's gaze at each frame of a view, from where and when the view began."""
+
+    trial: int
+    time_s: Sequence[float]
+    moved_deg: Sequence[Point]
+
+    def at(self, time_s: float) -> Point:
+        return self.moved_deg[max(0, bisect_right(self.time_s, time_s) - 1)]
 
 
 @dataclass(frozen=True)
@@ -93,6 +117,10 @@ class Phase:
     """Part of the view: the one unbroken stretch of the trial from which observers decide."""
     steady: bool = False
     """A saccade above the paradigm's limit, here, makes the trial invalid."""
+    may_blink: bool = False
+    """Otherwise a blink in a viewed phase makes the trial invalid."""
+    playback: GazePath | None = None
+    """Places the layers instead of the live gaze."""
 
 
 class Outcome(NamedTuple):
@@ -101,6 +129,7 @@ class Outcome(NamedTuple):
     onset_s: float
     """When the phase's first frame lit the screen."""
     gaze_deg: Point
+    """The gaze that ended the phase, and that places the next one's first frame."""
     saccades: tuple[GazeEvent, ...]
     """Those that have ended in this trial so far."""
 

@@ -86,8 +86,10 @@ class Protocol(Settings):
         """One task for the whole session, so that no observer learns from it which block it is in."""
         with blame_file(self.paradigm):
             tasks = [self.paradigm_in(block).task() for block in self.blocks]
-        if any((task.kind, task.responses) != (tasks[0].kind, tasks[0].responses) for task in tasks):
-            raise GazelockError("The blocks differ in their responses. Run them as separate sessions.")
+        if len({(task.kind, task.responses, task.templates) for task in tasks}) > 1:
+            raise GazelockError(
+                "The blocks differ in their responses or images. Run them as separate sessions."
+            )
         hints = {
             name: tuple(sorted({v for task in tasks for v in task.hints[name]})) for name in tasks[0].hints
         }

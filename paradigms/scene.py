@@ -17,6 +17,7 @@ Gain: TypeAlias = tuple[Point, Point]
 
 ON_SCREEN: Final[Gain] = ((0.0, 0.0), (0.0, 0.0))
 MAX_LAYERS: Final = 8
+LUMINANCE_OF_RGB: Final = np.array([0.2126, 0.7152, 0.0722], np.float32)
 MAX_TEXELS_A_SIDE: Final = 2048
 
 
@@ -24,6 +25,7 @@ class Texture:
     """Luminance to add to the background, in fractions of the display's range. Row 0 is the top.
 
     Values lie at texel centres, are interpolated linearly between them and fall to zero outside.
+    A third axis, if there is one, is red, green and blue.
     """
 
     def __init__(self, texels: ArrayLike, size_deg: Point) -> None:
@@ -32,15 +34,22 @@ class Texture:
         self.texels: Floats = self.stored.astype(np.float32)
         self.size_deg: Point = (float(size_deg[0]), float(size_deg[1]))
         shape = self.stored.shape
-        if len(shape) != 2 or not 0 < max(shape) <= MAX_TEXELS_A_SIDE or not np.isfinite(self.texels).all():
+        is_image = (
+            len(shape) >= 2 and shape[2:] in ((), (3,)) and 0 < min(shape) <= max(shape) <= MAX_TEXELS_A_SIDE
+        )
+        if not is_image or not np.isfinite(self.texels).all():
             raise GazelockError(
-                f"A texture must be a 2-D array of finite numbers, at most {MAX_TEXELS_A_SIDE} a side; "
-                f"this one has shape {shape}."
+                f"A texture must be a grey or RGB array of finite numbers, "
+                f"at most {MAX_TEXELS_A_SIDE} a side; this one has shape {shape}."
             )
         self.texels.flags.writeable = False
         digest = hashlib.sha256(repr((shape, self.size_deg)).encode())
         digest.update(self.stored.data)
         self.id = digest.hexdigest()[:32]
+
+    @cached_property
+    def grey(self) -> Floats:
+        return self.texels if self.texels.ndim == 2 else self.texels @ LUMINANCE_OF_RGB
 
 
 @dataclass(frozen=True)
@@ -51,6 +60,8 @@ class Layer:
     at_deg: Point = (0.0, 0.0)
     amplitude: float = 1.0
     gain: Gain = ON_SCREEN
+    spotlight_deg: float = 0.0
+    """If set, the layer shows only around the gaze, fading out between 0.5 and 1.5 times this radius."""
 
     def stabilized(self, gain: float | Gain, gaze_deg: Point) -> "Layer":
         """This layer, where it is now while the gaze is at `gaze_deg`, and following the gaze from there."""
@@ -100,6 +111,13 @@ class Scene:
             for layer in fields["layers"]
         )
         return cls(layers, fields["background"], fields["text"])
+
+
+def spotlight(distance_in_radii: Floats) -> Floats:
+    """GLSL's `1 - smoothstep(0.5, 1.5, distance)`."""
+    fade = np.clip(distance_in_radii - 0.5, 0, 1)
+    weight: Floats = 1 - fade**2 * (3 - 2 * fade)
+    return weight
 
 
 def _tuples(value: Any) -> Any:

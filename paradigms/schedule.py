@@ -152,7 +152,7 @@ def block_cells(block: Block, paradigm: Paradigm, thresholds: Sequence[Threshold
         for cell in sorted(design, key=lambda c: c[level])
         if cell[level] > 0
     }
-    catch = [cell for cell in design if cell[level] == 0]
+    catch = [cell for cell in design if not cell[level] > 0]
     if block.method != "constant":
         return [*easiest.values(), *catch]
     return [

@@ -32,8 +32,8 @@ FRAMES: Final = {
     "trial": "Trial number; NaN between trials",
     "scene": "Id of the scene drawn",
     "gaze_time_s": "Timestamp of the gaze sample used",
-    "gaze_x_deg": "Gaze used to place the layers, horizontal",
-    "gaze_y_deg": "Gaze used to place the layers, vertical",
+    "gaze_x_deg": "Gaze that placed the layers, horizontal; borrowed on a playback trial",
+    "gaze_y_deg": "Gaze that placed the layers, vertical; borrowed on a playback trial",
     "dropped": "1 if at least one refresh was missed just before this frame",
     "draw_s": "From reading the gaze until the frame was handed to the display",
 }

@@ -6,15 +6,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Final
 
+from gazelock.app.engine.memory import Memory
 from gazelock.app.engine.ports import Display, World
 from gazelock.app.engine.stage import Stage
-from gazelock.app.engine.trial import TrackerOffset, TrialRun
+from gazelock.app.engine.trial import TrialRun
 from gazelock.app.plan import Plan
 from gazelock.paradigms.catalog import blame_file
 from gazelock.paradigms.errors import GazelockError
 from gazelock.paradigms.phases import Moment, Phase
 from gazelock.paradigms.schedule import Planned
-from gazelock.paradigms.seeds import derive_seed
 
 CONTINUE_KEY: Final = "space"
 PRESS_TO_GO_ON: Final = "\n\nPress SPACE to go on."
@@ -52,9 +52,8 @@ class Session:
         self._stage = Stage(display, world)
         self._schedule = plan.schedule()
         self._schedule.restore(history)
-        self._history = list(history)
+        self._memory = Memory(history)
         self._number = last_trial
-        self._offset = TrackerOffset()
         self._interval_from_s = display.now_s()
         self._trials_since_rest = 0
         self._failures_in_a_row = 0
@@ -78,18 +77,7 @@ class Session:
     def _run_trial(self, planned: Planned) -> None:
         stage, plan = self._stage, self._plan
         self._number += 1
-        noise_seed = derive_seed(plan.seed, "noise", self._number)
-        panel_delay_s = plan.rig.screen.panel_delay_s
-        run = TrialRun(
-            stage,
-            planned,
-            self._number,
-            noise_seed,
-            self._history,
-            self._offset,
-            panel_delay_s,
-            plan.by_person,
-        )
+        run = TrialRun(stage, plan, planned, self._number, self._memory)
         self._world.prepare(self._number, run.trial.textures.values())
         stage.display.load(run.trial.textures.values())
         stage.forget_latch()
@@ -102,8 +90,8 @@ class Session:
         finally:
             gc.enable()
         self._interval_from_s = row["end_s"]
-        self._history.append({**row, "response": answer["response"]})
-        if not math.isnan(threshold := self._schedule.record(self._history[-1])):
+        self._memory.rows.append({**row, "response": answer["response"]})
+        if not math.isnan(threshold := self._schedule.record(self._memory.rows[-1])):
             row["threshold"] = threshold
         self._record_gaze_events()
         self._world.finish_trial(row, answer, self._schedule.finished, self._schedule.total)
@@ -144,7 +132,7 @@ class Session:
         progress = f"{self._schedule.finished} of {self._schedule.total} trials are done."
         if previous is None:
             practice = "\n\nThe first trials are for practice." if planned.block == 0 else ""
-            self._wait_for_person("instructions", planned.paradigm.instructions + practice)
+            self._wait_for_person("instructions", planned.paradigm.briefing() + practice)
         elif previous.block != planned.block:
             self._wait_for_person(
                 "break", "That was the practice." if previous.block == 0 else f"End of the block. {progress}"

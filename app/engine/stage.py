@@ -6,6 +6,7 @@ from typing import Final, NamedTuple
 
 from gazelock.app.engine.gaze_watch import GazeWatch
 from gazelock.app.engine.ports import Display, World
+from gazelock.paradigms.geometry import Point
 from gazelock.paradigms.phases import Moment, Phase
 
 STOP_KEY: Final = "escape"
@@ -17,6 +18,7 @@ class Frame(NamedTuple):
     missed: int
     counter: int
     is_first: bool
+    gaze_deg: Point
 
 
 class Stage:
@@ -45,18 +47,13 @@ class Stage:
                 now.gaze_deg, now.tracked, now.in_saccade = gaze.position_deg, gaze.tracked, gaze.in_saccade
                 if until.met(now) or now.elapsed_s > until.timeout_s:
                     return
-            flip_s, missed, draw_s = display.present(phase.scene, gaze.position_deg)
+            drawn_for_deg = gaze.position_deg
+            if phase.playback:
+                drawn_for_deg = phase.playback.at(0.0 if onset_s is None else now.elapsed_s)
+            flip_s, missed, draw_s = display.present(phase.scene, drawn_for_deg)
             self._expected_flip_s = None
-            row = (
-                flip_s,
-                trial,
-                phase.scene.id,
-                gaze.position_time_s,
-                *gaze.position_deg,
-                missed > 0,
-                draw_s,
-            )
-            frame = Frame(flip_s, missed, world.frame(row), onset_s is None)
+            row = (flip_s, trial, phase.scene.id, gaze.position_time_s, *drawn_for_deg, missed > 0, draw_s)
+            frame = Frame(flip_s, missed, world.frame(row), onset_s is None, gaze.position_deg)
             if onset_s is None:
                 onset_s = flip_s
                 self._announce(phase, trial, flip_s)

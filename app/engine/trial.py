@@ -1,38 +1,25 @@
 """One trial: run its phases, announce its view, take the answer and judge whether it is valid."""
 
 import math
-from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, Final
 
 import numpy as np
 
+from gazelock.app.engine.memory import Memory
 from gazelock.app.engine.stage import Frame, Stage
+from gazelock.app.plan import Plan
 from gazelock.paradigms import tables
 from gazelock.paradigms.errors import GazelockError
-from gazelock.paradigms.geometry import Point
 from gazelock.paradigms.paradigm import Trial
 from gazelock.paradigms.phases import After, Fixation, Outcome, Phase
 from gazelock.paradigms.schedule import Planned
+from gazelock.paradigms.seeds import derive_seed
 from gazelock.paradigms.view import GAZE_MARGIN_S, ViewNote
 
 FEEDBACK_S: Final = 0.5
 # Gaze from before the trial that its view may need.
 GAZE_LEAD_S: Final = 0.1
-
-
-class TrackerOffset:
-    """The tracker's slow error: the median miss of the last few fixations, as one miss may be the eye's."""
-
-    def __init__(self) -> None:
-        self._misses_deg: deque[Point] = deque(maxlen=15)
-
-    def add(self, target_deg: Point, gaze_deg: Point) -> None:
-        self._misses_deg.append((gaze_deg[0] - target_deg[0], gaze_deg[1] - target_deg[1]))
-
-    def value_deg(self) -> Point:
-        x_deg, y_deg = np.median(self._misses_deg or [(0.0, 0.0)], axis=0).tolist()
-        return x_deg, y_deg
 
 
 class _Interrupted(Exception):
@@ -42,22 +29,16 @@ class _Interrupted(Exception):
 class TrialRun:
     """Constructing it prepares the stimuli, which is the slow part, so do that between trials."""
 
-    def __init__(
-        self,
-        stage: Stage,
-        planned: Planned,
-        number: int,
-        noise_seed: int,
-        earlier: Sequence[Mapping[str, Any]],
-        offset: TrackerOffset,
-        panel_delay_s: float,
-        by_person: bool,
-    ) -> None:
-        self._stage, self._planned, self._number, self._noise_seed = stage, planned, number, noise_seed
-        self._offset, self._panel_delay_s, self._by_person = offset, panel_delay_s, by_person
-        self.trial = Trial(planned.factors, np.random.default_rng(planned.stimulus_seed), earlier)
+    def __init__(self, stage: Stage, plan: Plan, planned: Planned, number: int, memory: Memory) -> None:
+        self._stage, self._planned, self._number, self._memory = stage, planned, number, memory
+        self._noise_seed = derive_seed(plan.seed, "noise", number)
+        self._panel_delay_s, self._by_person = plan.rig.screen.panel_delay_s, plan.by_person
+        self.trial = Trial(
+            planned.factors, np.random.default_rng(planned.stimulus_seed), memory.rows, memory.paths
+        )
         self._phases = planned.paradigm.trial(self.trial)
         self._first_phase = next(self._phases)
+        self._keys = planned.paradigm.response_keys()
         self._loaded = frozenset(self.trial.textures)
         self._onsets: list[tuple[Phase, float]] = []
         self._view_frames: list[Frame] = []
@@ -80,6 +61,8 @@ class TrialRun:
         if not reason and not self.was_viewed:
             reason = "stopped" if stage.stop_requested else "tracker_silent"
         reason = reason or self._gaze_fault(end_s) or self._timing_fault() or trial.invalid_reason
+        if not reason:
+            self._memory.add_path(self._number, self._view_frames)
         row = {
             **{
                 name: getattr(planned, name)
@@ -146,7 +129,7 @@ class TrialRun:
         if stage.now.elapsed_s > until.timeout_s:
             raise _Interrupted("paused" if stage.pause_requested else until.failure)
         if isinstance(until, Fixation):
-            self._offset.add(until.at_deg, stage.gaze.position_deg)
+            self._memory.add_fixation(until.at_deg, stage.gaze.position_deg)
         saccades = tuple(event for event in stage.gaze.events if event.kind == "saccade")
         return Outcome(self._onsets[-1][1] + self._panel_delay_s, stage.gaze.position_deg, saccades)
 
@@ -193,7 +176,7 @@ class TrialRun:
             saccades_s=tuple(
                 (e.onset_s, min(e.offset_s, gaze.newest_time_s)) for e in events if e.kind == "saccade"
             ),
-            tracker_offset_deg=self._offset.value_deg(),
+            tracker_offset_deg=self._memory.tracker_offset_deg(),
             rows={
                 "gaze": (self._first_gaze_counter, gaze.newest_counter),
                 "frames": (frames[0].counter, frames[-1].counter),
@@ -206,21 +189,20 @@ class TrialRun:
     def _poll_answer(self) -> Mapping[str, Any] | None:
         if not self._by_person:
             return self._stage.world.stand_in_answer(self._number)
-        press = self._stage.first_press(self._planned.paradigm.keys, self._view_start_s)
+        press = self._stage.first_press(self._keys, self._view_start_s)
         return {"response": press[0], "rt_s": press[1] - self._view_start_s} if press else None
 
     def _gaze_fault(self, end_s: float) -> str:
-        gaze = self._stage.gaze
-        if any(event.kind == "blink" for event in gaze.events_in(self._view_start_s, self._view_end_s)):
-            return "blink"
+        limit_deg, delay_s = self._planned.paradigm.max_saccade_deg, self._panel_delay_s
         ends_s = [onset_s for _, onset_s in self._onsets[1:]] + [end_s]
+        faults = set()
         for (phase, onset_s), until_s in zip(self._onsets, ends_s, strict=True):
-            if phase.steady:
-                events = gaze.events_in(onset_s + self._panel_delay_s, until_s + self._panel_delay_s)
-                limit_deg = self._planned.paradigm.max_saccade_deg
-                if any(event.kind == "saccade" and not event.amplitude_deg <= limit_deg for event in events):
-                    return "saccade"
-        return ""
+            for event in self._stage.gaze.events_in(onset_s + delay_s, until_s + delay_s):
+                if event.kind == "blink" and phase.viewed and not phase.may_blink:
+                    faults.add("blink")
+                elif event.kind == "saccade" and phase.steady and not event.amplitude_deg <= limit_deg:
+                    faults.add("saccade")
+        return min(faults, default="")
 
     def _timing_fault(self) -> str:
         refreshes = len(self._view_frames) + self._missed_in_view

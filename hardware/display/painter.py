@@ -82,13 +82,15 @@ class Painter:
         # A dither that stood still would be a screen-fixed pattern in a stabilized image.
         shift = [self._shifts.randrange(shader.DITHER_SIDE) for _ in "xy"]
         gl.glUniform3f(uniform(program, "frame"), background, *shift)
+        gl.glUniform2f(uniform(program, "gaze"), *gaze_deg)
         boxes = set()
         for n, layer in enumerate(scene.layers):
             centre_deg, size_deg = layer.centre_deg(gaze_deg), layer.texture.size_deg
             gl.glActiveTexture(gl.GL_TEXTURE0 + FIRST_LAYER_UNIT + n)
             gl.glBindTexture(gl.GL_TEXTURE_2D, self._textures[layer.texture.id])
             gl.glUniform4f(uniform(program, f"place{n}"), *centre_deg, 1 / size_deg[0], -1 / size_deg[1])
-            gl.glUniform1f(uniform(program, f"amplitude{n}"), layer.amplitude)
+            inverse_radius = 1 / layer.spotlight_deg if layer.spotlight_deg else 0
+            gl.glUniform2f(uniform(program, f"strength{n}"), layer.amplitude, inverse_radius)
             boxes.add(self._box(centre_deg, layer.texture))
         for unit, texture in ((1, self._dither), (0, self._angles)):
             gl.glActiveTexture(gl.GL_TEXTURE0 + unit)

@@ -14,6 +14,7 @@ _FRAGMENT: Final = """
 uniform sampler2D angles, dither;
 uniform float angle_count, inverse_gamma;
 uniform vec3 frame;  // The background's luminance, and this frame's shift of the dither.
+uniform vec2 gaze;
 {declarations}
 void main() {{
     vec2 along = gl_FragCoord.xy / angle_count;
@@ -26,10 +27,10 @@ void main() {{
 }}
 """
 
-_DECLARATION: Final = "uniform sampler2D texture{n}; uniform vec4 place{n}; uniform float amplitude{n};"
-_SUM: Final = (
-    "    light += amplitude{n} * texture2D(texture{n}, 0.5 + (deg - place{n}.xy) * place{n}.zw).rgb;"
-)
+# place: centre and inverse size. strength: amplitude and the spotlight's inverse radius.
+_DECLARATION: Final = "uniform sampler2D texture{n}; uniform vec4 place{n}; uniform vec2 strength{n};"
+_SUM: Final = """    light += strength{n}.x * (1.0 - smoothstep(0.5, 1.5, distance(deg, gaze) * strength{n}.y))
+        * texture2D(texture{n}, 0.5 + (deg - place{n}.xy) * place{n}.zw).rgb;"""
 
 
 def fragment_source(layers: int) -> str:

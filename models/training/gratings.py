@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from gazelock.models.femnet import LATTICE
 from gazelock.models.retina import sample_layer
-from gazelock.paradigms import patterns, stabilization
+from gazelock.paradigms import grating_task, patterns
 from gazelock.paradigms.geometry import ARCMIN_DEG, Floats
 from gazelock.paradigms.scene import Layer, Texture
+from gazelock.paradigms.stabilization import Stabilization
 
 CELLS_PER_RECEPTOR: Final = 8
 # How many receptor spacings the eye may be from the stimulus's centre.
@@ -36,17 +37,17 @@ class Episodes(NamedTuple):
 class GratingWorld:
     def __init__(self, rng: np.random.Generator, noise_patches: int) -> None:
         self._rng, self._noise_patches = rng, noise_patches
-        self._defaults = stabilization.Stabilization()
+        self._defaults = Stabilization()
         sd_deg = self._defaults.window_sd_deg
         self._gratings = _glimpses(
             [
                 patterns.gabor(sf_cpd, tilt_deg, phase / PHASES, sd_deg)
                 for sf_cpd in FREQUENCY_WEIGHTS
-                for tilt_deg in stabilization.TILT_DEG.values()
+                for tilt_deg in grating_task.TILT_DEG.values()
                 for phase in range(PHASES)
             ]
         )
-        bands_cpd = (stabilization.NOISE_OVER_LOW_CPD, stabilization.NOISE_UNDER_HIGH_CPD)
+        bands_cpd = (grating_task.NOISE_OVER_LOW_CPD, grating_task.NOISE_UNDER_HIGH_CPD)
         self._noises = _glimpses(
             [patterns.noise_patch(rng, *band, sd_deg) for band in bands_cpd for _ in range(noise_patches)]
         )

@@ -157,7 +157,7 @@ def _timing(recording: Recording) -> dict[str, Any]:
         facts["Frames after a missed refresh"] = f"{dropped:,} ({dropped / frames:.2%})"
     if len(age_s):
         median_ms, p95_ms, p99_ms, max_ms = 1000 * np.percentile(age_s, [50, 95, 99, 100])
-        facts["Gaze age at the flip"] = (
+        facts["Gaze age at the flip, in valid views"] = (
             f"median {median_ms:.2f} ms, 95th percentile {p95_ms:.2f} ms, "
             f"99th {p99_ms:.2f} ms, longest {max_ms:.2f} ms"
         )

@@ -26,10 +26,13 @@ class Trace(NamedTuple):
 
 
 def timing(recording: Recording) -> Timing:
-    """Of the frames within trials, practice and invalid ones included."""
+    """Gaze age counts valid trials' views only: through a blink the last tracked sample is held."""
     frames = recording.array("frames", ("trial", "flip_s", "gaze_time_s", "dropped"))
-    _, flip_s, gaze_time_s, dropped = frames[np.isfinite(frames[:, 0])].T
-    age_s = flip_s - gaze_time_s
+    trial, flip_s, gaze_time_s, dropped = frames[np.isfinite(frames[:, 0])].T
+    views = recording.array("views", ("start_s", "end_s", "panel_delay_s"))
+    in_view = np.searchsorted((views[:, :2] - views[:, 2:]).ravel(), flip_s, "right") % 2 == 1
+    is_valid = np.isin(trial, recording.table("trials").query("valid == 1")["trial"])
+    age_s = (flip_s - gaze_time_s)[in_view & is_valid]
     return Timing(len(flip_s), int(dropped.sum()), age_s[np.isfinite(age_s)])
 
 

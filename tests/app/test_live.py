@@ -221,7 +221,7 @@ def test_a_second_host_reaches_the_streams_only_if_the_rig_allows(tmp_path, lan)
         subprocess.run(
             f"ip link add {link} type veth peer name far netns {host.pid} "
             f"&& ip addr add 10.99.0.1/24 dev {link} && ip link set {link} up "
- f"&& nsenter -t {host.pid} -n sh -c "
+            f"&& nsenter -t {host.pid} -n sh -c "
             "'ip addr add 10.99.0.2/24 dev far && ip link set far up'",
             shell=True,
             check=True,

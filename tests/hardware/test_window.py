@@ -50,6 +50,8 @@ def test_the_window_shows_what_the_retina_renders_at_sub_pixel_offsets(tmp_path)
         ),
         Scene((Layer(patterns.dot(0.5), (4.9, 3), 0.8).stabilized(1.0, (0, 0)),), background=0.0),
     ]
+    colours = Texture(np.random.default_rng(1).uniform(-0.3, 0.3, (20, 31, 3)), (4, 3))
+    scenes.append(Scene((corner, Layer(colours, (0.5, 0), spotlight_deg=1.0))))
     shots = [
         (scene, (x * PIXEL_DEG, y * PIXEL_DEG), 1)
         for scene in scenes
@@ -57,9 +59,9 @@ def test_the_window_shows_what_the_retina_renders_at_sub_pixel_offsets(tmp_path)
     ]
     pixels = grab_scenes(tmp_path, SCREEN, shots)
     for (scene, gaze_deg, _), shown in zip(shots, pixels, strict=True):
-        assert np.abs(shown - expected(scene, gaze_deg)[..., None]).max() < QUANTISATION
+        assert np.abs(shown - expected(scene, gaze_deg)).max() < QUANTISATION
     # The comparison can tell a quarter of a pixel.
-    assert np.abs(pixels[1, ..., 0] - expected(scenes[0], (0, 0))).max() > 5 * QUANTISATION
+    assert np.abs(pixels[1] - expected(scenes[0], (0, 0))).max() > 5 * QUANTISATION
 
     # The same through a network's path: receptors on the central pixels, with the eye at the centre.
     lattice = Lattice(rows=80, columns=80, spacing_deg=PIXEL_DEG, blur_deg=0, step_s=0.001)

@@ -22,7 +22,7 @@ def test_the_fast_movie_is_the_mean_of_exact_millisecond_images(seed, gain):
         for eye, gaze in zip(eye_deg, drawn_for_deg, strict=True)
     ]
     movie = render(view_of(scene, drawn_for_deg), eye_deg, LATTICE)
-    np.testing.assert_allclose(movie, np.reshape(exact, (4, 10, 12, 20)).mean(axis=1), atol=0.01)
+    np.testing.assert_allclose(movie, np.reshape(exact, (4, 10, 12, 20, 3)).mean(axis=(1, 4)), atol=0.01)
 
 
 def test_perfect_stabilization_freezes_the_image_and_normal_viewing_does_not():

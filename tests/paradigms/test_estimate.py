@@ -31,7 +31,9 @@ def test_drift_is_recovered_from_under_the_noise(noise_arcmin, error_arcmin):
 
 def test_a_saccade_stays_sharp_the_offset_is_removed_and_a_blink_stays_missing():
     eye_deg = np.column_stack([np.interp(TIME_S, [0.4, 0.43], [0, 6]), 0 * TIME_S])
-    measured_deg = eye_deg + np.array([0.5, -0.25]) + np.random.default_rng(2).normal(0, 2 / 60, eye_deg.shape)
+    measured_deg = (
+        eye_deg + np.array([0.5, -0.25]) + np.random.default_rng(2).normal(0, 2 / 60, eye_deg.shape)
+    )
     measured_deg[800:900] = measured_deg[200:203] = np.nan
     estimate = estimate_eye_path(
         note(saccades_s=[(0.4, 0.43)], tracker_offset_deg=(0.5, -0.25)), gaze(measured_deg)
