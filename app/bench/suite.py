@@ -77,8 +77,18 @@ def _throughput(quick: bool, window_px: tuple[int, int]) -> str:
     return f"Times real time, on one core\n{table.round(0).to_string(index=False, na_rep='')}"
 
 
+def _foveation(quick: bool, window_px: tuple[int, int]) -> str:
+    # In a process of its own, because importing PsychoPy's window binds the process to one screen.
+    command = [sys.executable, "-m", "gazelock.app.bench.foveation", str(5 if quick else 100)]
+    with _some_screen():
+        return subprocess.run(
+            command, stdout=subprocess.PIPE, text=True, check=True, timeout=600
+        ).stdout.strip()
+
+
 PARTS: Final[dict[str, Callable[[bool, tuple[int, int]], str]]] = {
     "latency": _latency,
+    "foveation": _foveation,
     "throughput": _throughput,
 }
 

@@ -15,13 +15,13 @@ def main() -> None:
 
 
 def _serve(name: str, life: int) -> int:
-    from gazelock.app.live.setup import CORE, RECORDER
+    from gazelock.app.live.setup import CORE, DISPLAY, TRACKER
     from gazelock.app.live.worker import Worker
-    from gazelock.hardware.clock import set_urgency
+    from gazelock.hardware.priority import go_first
     from gazelock.paradigms.errors import GazelockError
 
-    if name != RECORDER:
-        set_urgency(name in CORE)
+    if name in (DISPLAY, TRACKER):
+        go_first()
     try:
         worker = Worker(name, life)
     except (OSError, EOFError):

@@ -12,6 +12,7 @@ from gazelock.app.live.setup import answer_stream
 from gazelock.app.live.texture_post import unpack_textures
 from gazelock.app.live.worker import Worker
 from gazelock.hardware.lsl.streams import Inlet
+from gazelock.hardware.priority import give_way
 from gazelock.models.catalog import STAND_IN, load_observer
 from gazelock.models.lockstep import answer_view
 from gazelock.paradigms import tables
@@ -62,6 +63,7 @@ def serve(worker: Worker) -> None:
     task = worker.setup.task
     observer = load_observer(worker.name, task)
     threadpool_limits(1)
+    give_way()
     answers.push_message("observer", observer.description.model_dump(mode="json"))
     textures: dict[str, Texture] = {}
     textures_trial, is_ready = None, False

@@ -8,7 +8,8 @@ import numpy as np
 REMEMBERED_FRAMES: Final = 1024
 RELEARN_EVERY: Final = 32
 COVERED_PERCENTILE: Final = 99.5
-LEAST_SPARE_S: Final = 0.0005
+# Long frames are few, so each miss is a larger share of them and is worth more spare time.
+LEAST_SPARE_S, LEAST_SPARE_IN_PERIODS = 0.0005, 0.06
 # A driver or compositor may need the frame earlier than its drawing shows. Misses reveal by how much.
 SPARE_PER_MISS_S: Final = 0.0002
 FRAMES_TO_FORGIVE_A_MISS: Final = 500
@@ -19,7 +20,7 @@ class LatchMargin:
         self._period_s = period_s
         self._needed_s: deque[float] = deque(maxlen=REMEMBERED_FRAMES)
         self._usual_s = period_s / 2
-        self._spare_s = LEAST_SPARE_S
+        self._spare_s = self._least_spare_s = max(LEAST_SPARE_S, LEAST_SPARE_IN_PERIODS * period_s)
         self._frames = 0
 
     @property
@@ -31,7 +32,9 @@ class LatchMargin:
         if missed and needed_s < self.margin_s:
             self._spare_s = min(self._spare_s + SPARE_PER_MISS_S, self._period_s)
         else:
-            self._spare_s = max(self._spare_s - SPARE_PER_MISS_S / FRAMES_TO_FORGIVE_A_MISS, LEAST_SPARE_S)
+            self._spare_s = max(
+                self._spare_s - SPARE_PER_MISS_S / FRAMES_TO_FORGIVE_A_MISS, self._least_spare_s
+            )
         self._needed_s.append(needed_s)
         self._frames += 1
         if self._frames % RELEARN_EVERY == 0:

@@ -9,7 +9,7 @@ import math
 import random
 from collections.abc import Iterable
 from functools import cache
-from typing import Any, Final
+from typing import Any
 
 import numpy as np
 from psychopy import visual
@@ -17,11 +17,9 @@ from psychopy.visual import shaders
 from pyglet import gl
 
 from gazelock.hardware.display import shader
+from gazelock.hardware.display.box import Box
 from gazelock.paradigms.geometry import Floats, Point, Screen
-from gazelock.paradigms.scene import Layer, Scene, Texture
-
-FIRST_LAYER_UNIT: Final = 2
-WARMED_LAYER_COUNTS: Final = range(1, 5)
+from gazelock.paradigms.scene import MAX_LAYERS, Layer, Scene, Texture
 
 
 class Painter:
@@ -34,16 +32,6 @@ class Painter:
         self._uniform = cache(lambda program, name: gl.glGetUniformLocation(program, name.encode()))
         self._cleared_to: float | None = None
         self._shifts = random.Random(0)
-
-        # Each pixel's angle comes from the table, as graphics cards' arctangents are coarse.
-        self._angle_count = max(screen.width_px, screen.height_px)
-        centred_px = np.arange(self._angle_count)[:, None] + 0.5 - (screen.width_px / 2, screen.height_px / 2)
-        self._angles = _upload(
-            np.pad(screen.to_deg(centred_px), ((0, 0), (0, 1)))[None], gl.GL_NEAREST, gl.GL_REPEAT
-        )
-        ranks = np.random.default_rng(0).permutation(shader.DITHER_SIDE**2).reshape(shader.DITHER_SIDE, -1)
-        # Kept off 0 and 1, so that rounding never speckles a background that is an exact pixel value.
-        self._dither = _upload(0.002 + 0.996 * ranks / ranks.max(), gl.GL_NEAREST, gl.GL_REPEAT)
         self._warm_up()
 
     def load(self, textures: Iterable[Texture]) -> None:
@@ -51,7 +39,7 @@ class Painter:
         for name in self._textures.keys() - wanted.keys():
             gl.glDeleteTextures(1, ctypes.byref(self._textures.pop(name)))
         for name in wanted.keys() - self._textures.keys():
-            self._textures[name] = _upload(wanted[name].texels, gl.GL_LINEAR, gl.GL_CLAMP_TO_BORDER)
+            self._textures[name] = _upload(wanted[name].texels)
         gl.glFinish()
 
     def clear(self, background: float) -> None:
@@ -76,59 +64,76 @@ class Painter:
         return float(round(255 * luminance ** (1 / self._screen.gamma)) / 255)
 
     def _draw_layers(self, scene: Scene, gaze_deg: Point) -> None:
-        program, uniform = self._program(len(scene.layers)), self._uniform
-        gl.glUseProgram(program)
+        """A pixel is shaded by the smallest box over it, with the layers of that box and the larger ones."""
+        boxed = [(self._box(layer, gaze_deg), layer) for layer in scene.layers]
+        boxes = sorted({box for box, _ in boxed if box.area > 0}, key=lambda box: -box.area)
         background = self._pixel_value(scene.background) ** self._screen.gamma
         # A dither that stood still would be a screen-fixed pattern in a stabilized image.
-        shift = [self._shifts.randrange(shader.DITHER_SIDE) for _ in "xy"]
-        gl.glUniform3f(uniform(program, "frame"), background, *shift)
-        gl.glUniform2f(uniform(program, "gaze"), *gaze_deg)
-        boxes = set()
-        for n, layer in enumerate(scene.layers):
-            centre_deg, size_deg = layer.centre_deg(gaze_deg), layer.texture.size_deg
-            gl.glActiveTexture(gl.GL_TEXTURE0 + FIRST_LAYER_UNIT + n)
-            gl.glBindTexture(gl.GL_TEXTURE_2D, self._textures[layer.texture.id])
-            gl.glUniform4f(uniform(program, f"place{n}"), *centre_deg, 1 / size_deg[0], -1 / size_deg[1])
-            inverse_radius = 1 / layer.spotlight_deg if layer.spotlight_deg else 0
-            gl.glUniform2f(uniform(program, f"strength{n}"), layer.amplitude, inverse_radius)
-            boxes.add(self._box(centre_deg, layer.texture))
-        for unit, texture in ((1, self._dither), (0, self._angles)):
-            gl.glActiveTexture(gl.GL_TEXTURE0 + unit)
-            gl.glBindTexture(gl.GL_TEXTURE_2D, texture)
+        dither_shift = self._shifts.random()
         gl.glDisable(gl.GL_BLEND)
-        # Each box shades all layers, so where boxes overlap they agree.
-        for box in boxes:
-            gl.glRectf(*box)
+        for count, box in enumerate(boxes, start=1):
+            layers = [layer for under, layer in boxed if under in boxes[:count] and (under & box).area > 0]
+            self._use_program(layers, gaze_deg, background, dither_shift)
+            pieces = [box]
+            for smaller in boxes[count:]:
+                pieces = [rest for piece in pieces for rest in piece.without(smaller)]
+            for piece in pieces:
+                gl.glRectf(*piece)
         gl.glEnable(gl.GL_BLEND)
+        gl.glActiveTexture(gl.GL_TEXTURE0)
         gl.glUseProgram(0)
 
-    def _box(self, centre_deg: Point, texture: Texture) -> tuple[float, ...]:
-        """Left, bottom, right and top, from -1 to 1, with the half texel over which the edge fades."""
+    def _use_program(
+        self, layers: list[Layer], gaze_deg: Point, background: float, dither_shift: float
+    ) -> None:
+        is_rich = any(layer.spotlight_deg or layer.texture.texels.ndim == 3 for layer in layers)
+        program, uniform = self._program(len(layers), is_rich), self._uniform
+        gl.glUseProgram(program)
+        gl.glUniform1f(uniform(program, "background"), background)
+        gl.glUniform1f(uniform(program, "dither_shift"), dither_shift)
+        gl.glUniform2f(uniform(program, "gaze"), *gaze_deg)
+        for n, layer in enumerate(layers):
+            width_deg, height_deg = layer.texture.size_deg
+            inverse_radius = 1 / layer.spotlight_deg if layer.spotlight_deg else 0
+            gl.glActiveTexture(gl.GL_TEXTURE0 + n)
+            gl.glBindTexture(gl.GL_TEXTURE_2D, self._textures[layer.texture.id])
+            gl.glUniform4f(
+                uniform(program, f"place{n}"), *layer.centre_deg(gaze_deg), 1 / width_deg, -1 / height_deg
+            )
+            gl.glUniform2f(uniform(program, f"strength{n}"), layer.amplitude, inverse_radius)
+
+    def _box(self, layer: Layer, gaze_deg: Point) -> Box:
+        """Where the layer adds light, with the half texel over which its edge fades."""
+        (width_deg, height_deg), (rows, columns, *_) = layer.texture.size_deg, layer.texture.texels.shape
+        box = self._around(
+            layer.centre_deg(gaze_deg), (width_deg * (1 + 1 / columns), height_deg * (1 + 1 / rows))
+        )
+        return box & self._around(gaze_deg, (3 * layer.spotlight_deg,) * 2) if layer.spotlight_deg else box
+
+    def _around(self, centre_deg: Point, size_deg: Point) -> Box:
         sides_px = (self._screen.width_px, self._screen.height_px)
-        texels = texture.texels.shape[1::-1]
         edges = []
         for side in (-0.5, 0.5):
             for axis in (0, 1):
-                angle_deg = centre_deg[axis] + side * texture.size_deg[axis] * (1 + 1 / texels[axis])
-                edge_px = self._distance_px[axis] * math.tan(math.radians(min(max(angle_deg, -89), 89)))
-                edges.append(2 * (edge_px + side) / sides_px[axis])
-        return tuple(edges)
+                angle_deg = min(max(centre_deg[axis] + side * size_deg[axis], -89), 89)
+                edges.append(
+                    2 * (self._distance_px[axis] * math.tan(math.radians(angle_deg)) + side) / sides_px[axis]
+                )
+        return Box(*edges)
 
-    def _compile(self, layers: int) -> Any:
-        program = shaders.compileProgram(shader.VERTEX, shader.fragment_source(layers))
+    def _compile(self, layers: int, is_rich: bool) -> Any:
+        program = shaders.compileProgram(shader.VERTEX, shader.fragment_source(self._screen, layers, is_rich))
         gl.glUseProgram(program)
-        for unit, name in enumerate(["angles", "dither", *(f"texture{n}" for n in range(layers))]):
-            gl.glUniform1i(self._uniform(program, name), unit)
-        gl.glUniform1f(self._uniform(program, "angle_count"), self._angle_count)
-        gl.glUniform1f(self._uniform(program, "inverse_gamma"), 1 / self._screen.gamma)
+        for n in range(layers):
+            gl.glUniform1i(self._uniform(program, f"texture{n}"), n)
         return program
 
     def _warm_up(self) -> None:
         """Drivers finish compiling at the first draw, which would cost a trial several frames."""
-        for side in (3, 4):
-            texture = Texture(np.zeros((side, side)), (1, 1))
+        for shape in ((3, 3), (4, 4), (4, 4, 3)):
+            texture = Texture(np.zeros(shape), (1, 1))
             self.load([texture])
-            for count in WARMED_LAYER_COUNTS:
+            for count in range(1, MAX_LAYERS + 1):
                 self.draw(Scene((Layer(texture),) * count), (0, 0))
         self.load([])
 
@@ -148,19 +153,19 @@ class Painter:
         return self._texts[text, background]
 
 
-def _upload(values: Floats, filtering: int, wrapping: int) -> Any:
+def _upload(values: Floats) -> Any:
     values = np.ascontiguousarray(values, np.float32)
     inside, outside = (
-        (gl.GL_RGB32F_ARB, gl.GL_RGB) if values.ndim == 3 else (gl.GL_LUMINANCE32F_ARB, gl.GL_LUMINANCE)
+        (gl.GL_RGB16F_ARB, gl.GL_RGB) if values.ndim == 3 else (gl.GL_LUMINANCE16F_ARB, gl.GL_LUMINANCE)
     )
     name = gl.GLuint()
     gl.glGenTextures(1, ctypes.byref(name))
     gl.glBindTexture(gl.GL_TEXTURE_2D, name)
     for setting, value in (
-        (gl.GL_TEXTURE_MIN_FILTER, filtering),
-        (gl.GL_TEXTURE_MAG_FILTER, filtering),
-        (gl.GL_TEXTURE_WRAP_S, wrapping),
-        (gl.GL_TEXTURE_WRAP_T, wrapping),
+        (gl.GL_TEXTURE_MIN_FILTER, gl.GL_LINEAR),
+        (gl.GL_TEXTURE_MAG_FILTER, gl.GL_LINEAR),
+        (gl.GL_TEXTURE_WRAP_S, gl.GL_CLAMP_TO_BORDER),
+        (gl.GL_TEXTURE_WRAP_T, gl.GL_CLAMP_TO_BORDER),
     ):
         gl.glTexParameteri(gl.GL_TEXTURE_2D, setting, value)
     gl.glPixelStorei(gl.GL_UNPACK_ALIGNMENT, 1)

@@ -86,7 +86,7 @@ def test_the_margin_follows_draw_times_and_grows_when_a_driver_needs_more():
     margin = LatchMargin(1 / 60)
     for _ in range(200):
         margin.learn(0.002, missed=False)
-    assert 0.002 < margin.margin_s < 0.003
+    assert 0.002 < margin.margin_s < 0.0035
     misses = 0
     for _ in range(5000):
         missed = margin.margin_s < 0.006
