@@ -6,28 +6,23 @@ Each raises `GazelockError` for input that it cannot use.
 import secrets
 import shutil
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from threadpoolctl import threadpool_limits
+import pandas as pd
 
-from gazelock.app.engine.session import Session
 from gazelock.app.live.launch import RunResult, run_live
-from gazelock.app.plan import make_plan
+from gazelock.app.plan import choose_networks, make_plan
 from gazelock.app.progress import progress_bar
-from gazelock.app.replay import add_missing_answers, drop_answers
+from gazelock.app.replay import add_missing_answers, drop_answers, shipped_networks
 from gazelock.app.resume import with_earlier_thresholds
-from gazelock.app.simulation import SimulatedWorld
-from gazelock.app.storage import describe, finish, open_recording
-from gazelock.hardware.display.virtual import VirtualDisplay
+from gazelock.app.simulation import simulate_plan
+from gazelock.app.storage import open_recording
 from gazelock.hardware.rig import DEFAULT_RIG, load_rig
-from gazelock.models.catalog import require_network
 from gazelock.paradigms.errors import GazelockError, suggest, validated
 from gazelock.paradigms.geometry import Geometry
-from gazelock.recordings.files import locked, new_file, refuse_existing, spool_path
-from gazelock.recordings.provenance import new_segment
-from gazelock.recordings.spool import Spool
+from gazelock.recordings.files import new_file
 from gazelock.recordings.writer import RecordingWriter
 
 __all__ = [
@@ -39,6 +34,7 @@ __all__ = [
     "open_recording",
     "replay",
     "report",
+    "reproduce",
     "run",
     "simulate",
     "train",
@@ -54,6 +50,7 @@ def simulate(
     rig: str | Path = DEFAULT_RIG,
     models: Sequence[str] | None = None,
     settings: Mapping[str, Any] | None = None,
+    device: str = "auto",
 ) -> Path:
     """Run a session on the simulated eye and observer, as fast as it goes. `models=[]` runs no network."""
     plan = make_plan(
@@ -66,26 +63,10 @@ def simulate(
         trials=trials,
         models=models,
         settings=settings,
+        device=device,
     )
-    plan, out = with_earlier_thresholds(plan), Path(out)
-    with locked(out):
-        refuse_existing(out)
-        Spool.create(spool_path(out), describe(plan, new_segment()))
-        try:
-            with (
-                closing(Spool(spool_path(out), durable=False)) as spool,
-                progress_bar("Simulating") as progress,
-            ):
-                world = SimulatedWorld(plan, spool, progress)
-                with threadpool_limits(1):
-                    Session(plan, VirtualDisplay(plan.rig.screen.refresh_hz), world).run()
-                world.save()
-        except GazelockError:
-            # It can be run again once the fault is mended, and should not block its own name.
-            Spool.delete(spool_path(out))
-            raise
-        finish(out)
-    return out
+    simulate_plan(with_earlier_thresholds(plan), Path(out))
+    return Path(out)
 
 
 def run(
@@ -99,6 +80,7 @@ def run(
     seed: int | None = None,
     models: Sequence[str] | None = None,
     settings: Mapping[str, Any] | None = None,
+    device: str = "auto",
     resume: bool = False,
     pilot: bool = False,
 ) -> RunResult:
@@ -113,29 +95,30 @@ def run(
         trials=trials,
         models=models,
         settings=settings,
+        device=device,
         pilot=pilot,
     )
     return run_live(with_earlier_thresholds(plan), Path(out), resume=resume, keeps_seed=seed is not None)
 
 
-def replay(source: str | Path, out: str | Path, *, models: Sequence[str] | None = None) -> Path:
-    """Copy a recording, with these networks' answers computed anew. By default, the ones it ran with."""
+def replay(
+    source: str | Path, out: str | Path, *, models: Sequence[str] | None = None, device: str = "auto"
+) -> Path:
+    """Copy a recording, with these networks' answers computed anew. By default, the shipped ones it had."""
     with open_recording(source) as recording:
         metadata = recording.metadata
     if metadata.task is None:
         raise GazelockError(
             f"{source} holds imported gaze and no trials. Name it as a rig's tracker to run trials on it."
         )
-    networks = list(dict.fromkeys(models or metadata.networks))
+    networks = choose_networks(models, metadata.task) if models else shipped_networks(metadata)
     if not networks:
-        raise GazelockError(f"{source} ran without a network. Name one with --model.")
-    for name in networks:
-        require_network(name, metadata.task)
+        raise GazelockError(f"{source} ran without a shipped network. Name one with --model.")
     with new_file(Path(out)) as partial:
         shutil.copyfile(source, partial)
         with RecordingWriter(partial) as writer, progress_bar("Replaying") as progress:
             drop_answers(writer, networks)
-            add_missing_answers(writer, networks, progress)
+            add_missing_answers(writer, networks, device, progress)
     return Path(out)
 
 
@@ -204,17 +187,47 @@ def comparison(recording: str | Path) -> str:
         return comparison_text(opened)
 
 
-def train(model: str, out: str | Path, *, seed: int = 0, rounds: int | None = None) -> dict[str, float]:
-    """Train a network, write its weights and card, and return its test scores."""
-    out = Path(out)
-    if model != "femnet":
-        raise GazelockError(f"There is no network '{model}' to train. {suggest(model, ['femnet'])}")
-    if rounds is not None and rounds < 5:
-        raise GazelockError("Training needs at least 5 rounds. Raise --rounds.")
-    if out.exists() or out.with_suffix(".json").exists():
-        raise GazelockError(f"{out} or its card exists already. Choose another name.")
-    out.parent.mkdir(parents=True, exist_ok=True)
-    from gazelock.models.training.femnet import train_femnet
+def train(
+    model: str,
+    out: str | Path,
+    *,
+    seed: int = 0,
+    effort: float = 1.0,
+    data: str | Path | None = None,
+    gaze: Sequence[str | Path] = (),
+    options: Mapping[str, str] | None = None,
+    device: str = "auto",
+) -> dict[str, Any]:
+    """Train NETWORK or NETWORK:RECIPE, write its weights and card, and return the card."""
+    from gazelock.app.training import train_network
 
-    with progress_bar("Training") as progress, threadpool_limits(1):
-        return train_femnet(out, seed, rounds, progress)
+    folder = Path(data) if data else None
+    return train_network(
+        model,
+        Path(out),
+        seed=seed,
+        effort=effort,
+        data=folder,
+        gaze=gaze,
+        options=options or {},
+        device=device,
+    )
+
+
+def reproduce(
+    study: str,
+    out: str | Path,
+    *,
+    data: str | Path | None = None,
+    seeds: int | None = None,
+    effort: float = 1.0,
+    quick: bool = False,
+    device: str = "auto",
+) -> pd.DataFrame:
+    """Repeat a study. Writes its figures and table into `out`, and returns the table."""
+    from gazelock.app.reproduce.study import reproduce_study
+
+    folder = Path(data) if data else None
+    return reproduce_study(
+        study, Path(out), data=folder, seeds=seeds, effort=effort, quick=quick, device=device
+    )

@@ -25,12 +25,16 @@ Out = Annotated[Path, Option(help="What to write. It must not exist.")]
 Rig = Annotated[str, Option(help="A rig file, or sim-dpi-240, sim-eyelink-144 or sim-neon-60.")]
 Trials = Annotated[int | None, Option(help="Valid trials in each block.")]
 Models = Annotated[
-    list[str] | None, Option("--model", help="A network, or 'none'. Default: the paradigm's own.")
+    list[str] | None,
+    Option("--model", help="A network, FILE.py:NAME, a model file, or none. Default: the paradigm's."),
 ]
 Sets = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="A parameter, or a rig setting as rig.SECTION.KEY."),
 ]
+Device = Annotated[str, Option(help="Where networks run: auto, cpu, cuda or mps.")]
+Data = Annotated[Path | None, Option(help="The folder of pictures, where it needs one.")]
+Effort = Annotated[float, Option(help="Scales the length of training.")]
 
 
 def _api() -> Any:
@@ -56,6 +60,11 @@ def _size(text: str, option: str) -> tuple[float, float]:
     return float(found[1]), float(found[2])
 
 
+def _unused(name: str) -> Path:
+    folders = (Path(name if number == 1 else f"{name}-{number}") for number in count(1))
+    return next(folder for folder in folders if not folder.exists())
+
+
 def _conclude(path: Path) -> None:
     print(f"{_api().comparison(path)}\n\nRecording: {path}")
 
@@ -65,8 +74,7 @@ def demo(
     out: Annotated[Path | None, Option(help="A folder for the recording and the report.")] = None,
 ) -> None:
     """Simulate retinal stabilization, compare observer and network, and write a report."""
-    folders = (Path("gazelock-demo" if number == 1 else f"gazelock-demo-{number}") for number in count(1))
-    folder = out or next(folder for folder in folders if not folder.exists())
+    folder = out or _unused("gazelock-demo")
     print(
         "Simulating retinal stabilization: a simulated observer and femnet see the same trials.\n", flush=True
     )
@@ -84,11 +92,14 @@ def simulate(
     rig: Rig = "sim-dpi-240",
     model: Models = None,
     set_: Sets = None,
+    device: Device = "auto",
 ) -> None:
     """Run a session on the simulated eye and observer, with no window."""
     settings = _pairs(set_, "--set")
     _conclude(
-        _api().simulate(paradigm, out, trials=trials, seed=seed, rig=rig, models=model, settings=settings)
+        _api().simulate(
+            paradigm, out, trials=trials, seed=seed, rig=rig, models=model, settings=settings, device=device
+        )
     )
 
 
@@ -103,6 +114,7 @@ def run(
     seed: Annotated[int | None, Option(help="Default: a new one, which is stored.")] = None,
     model: Models = None,
     set_: Sets = None,
+    device: Device = "auto",
     resume: Annotated[bool, Option("--resume", help="Go on with a stopped or crashed session.")] = False,
     pilot: Annotated[bool, Option("--pilot", help="Mark every row as not for analysis.")] = False,
 ) -> None:
@@ -117,6 +129,7 @@ def run(
         seed=seed,
         models=model,
         settings=_pairs(set_, "--set"),
+        device=device,
         resume=resume,
         pilot=pilot,
     )
@@ -127,9 +140,9 @@ def run(
 
 
 @app.command()
-def replay(recording: Path, out: Out, model: Models = None) -> None:
+def replay(recording: Path, out: Out, model: Models = None, device: Device = "auto") -> None:
     """Copy a recording, with its trials shown to networks again."""
-    _conclude(_api().replay(recording, out, models=model))
+    _conclude(_api().replay(recording, out, models=model, device=device))
 
 
 @app.command("import")
@@ -178,10 +191,41 @@ def report(recordings: Recordings, out: Out) -> None:
 
 
 @app.command()
-def train(model: str, out: Out, seed: int = 0, rounds: int | None = None) -> None:
-    """Train a network as the shipped one was, and write its weights (.safetensors) and card."""
-    for name, score in _api().train(model, out, seed=seed, rounds=rounds).items():
-        print(f"{name}: {score}")
+def train(
+    model: Annotated[str, Argument(help="NETWORK or NETWORK:RECIPE.")],
+    out: Annotated[Path, Option(help="The weights to write (.safetensors).")],
+    seed: int = 0,
+    effort: Effort = 1.0,
+    data: Data = None,
+    gaze: Annotated[list[Path] | None, Option(help="Train on this recording's eye movements.")] = None,
+    set_: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="An option of the recipe.")
+    ] = None,
+    device: Device = "auto",
+) -> None:
+    """Train a network. The same command again resumes from its checkpoint."""
+    options = _pairs(set_, "--set")
+    card = _api().train(
+        model, out, seed=seed, effort=effort, data=data, gaze=gaze or (), options=options, device=device
+    )
+    print(*(f"{name}: {score}" for name, score in card["test_scores"].items()), sep="\n")
+
+
+@app.command()
+def reproduce(
+    study: Annotated[str, Argument(help="benucci, femnet, pouget or cohen-duwek.")],
+    out: Annotated[Path | None, Option(help="A folder for the figures and the table.")] = None,
+    data: Data = None,
+    seeds: int | None = None,
+    effort: Effort = 1.0,
+    quick: Annotated[bool, Option("--quick", help="Only check that it runs.")] = False,
+    device: Device = "auto",
+) -> None:
+    """Repeat a published study, and set its results beside ours."""
+    folder = out or _unused(f"gazelock-{study}")
+    table = _api().reproduce(study, folder, data=data, seeds=seeds, effort=effort, quick=quick, device=device)
+    print(table.to_string(index=False, na_rep="", float_format="{:.4g}".format))
+    print(f"\n{'A quick run: these numbers mean nothing. ' if quick else ''}Figures and table: {folder}")
 
 
 @app.command()

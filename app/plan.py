@@ -3,16 +3,20 @@
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
+from gazelock.app.progress import notice
 from gazelock.hardware.rig import Rig, load_rig
-from gazelock.models.catalog import require_network, require_stand_in
+from gazelock.models.catalog import NETWORKS, STAND_IN, require_stand_in, require_weights, shipped_weights
+from gazelock.models.spec import NetworkSpec, parse_model
 from gazelock.paradigms.catalog import blame_file
 from gazelock.paradigms.errors import GazelockError, Settings
+from gazelock.paradigms.paradigm import Task
 from gazelock.paradigms.protocol import Protocol, Threshold, load_protocol
 from gazelock.paradigms.schedule import Schedule, block_cells
 
-NO_NETWORK = "none"
+NO_NETWORK: Final = "none"
+RESERVED_NAMES: Final = (STAND_IN, "human", "display", "recorder", "tracker")
 
 
 class Plan(Settings):
@@ -22,12 +26,17 @@ class Plan(Settings):
     seed: int
     participant: str
     session: str
-    networks: tuple[str, ...]
+    networks: tuple[NetworkSpec, ...]
+    device: str
     pilot: bool
 
     @property
     def by_person(self) -> bool:
         return not self.rig.is_simulated
+
+    @property
+    def network_names(self) -> tuple[str, ...]:
+        return tuple(spec.name for spec in self.networks)
 
     def schedule(self) -> Schedule:
         numbers = re.findall(r"\d{1,9}", self.participant)
@@ -51,6 +60,7 @@ def make_plan(
     models: Sequence[str] | None,
     settings: Mapping[str, Any] | None,
     pilot: bool = False,
+    device: str = "auto",
 ) -> Plan:
     """`settings` are the paradigm's parameters, and the rig's under `rig.`."""
     settings = {**(settings or {}), **({} if trials is None else {"trials": trials})}
@@ -66,7 +76,7 @@ def make_plan(
     if not participant.strip():
         raise GazelockError("The participant's code is empty. Give one, such as P07.")
     if models is None:
-        models = protocol.base.networks if protocol.networks is None else protocol.networks
+        models = _default_networks(protocol) if protocol.networks is None else protocol.networks
     plan = Plan(
         mode=mode,
         protocol=protocol,
@@ -74,18 +84,39 @@ def make_plan(
         seed=seed,
         participant=participant,
         session=session,
-        networks=tuple(dict.fromkeys(name for name in models if name != NO_NETWORK)),
+        networks=choose_networks(models, protocol.task()),
+        device=device,
         pilot=pilot or loaded_rig.is_pretence,
     )
     _check(plan)
     return plan
 
 
+def choose_networks(models: Sequence[str], task: Task) -> tuple[NetworkSpec, ...]:
+    specs = tuple(parse_model(str(text)) for text in dict.fromkeys(models) if text != NO_NETWORK)
+    names = [spec.name for spec in specs]
+    for spec in specs:
+        if not spec.is_users_code:
+            require_weights(spec, task)
+        if names.count(spec.name) > 1 or spec.name in RESERVED_NAMES:
+            raise GazelockError(f"The name '{spec.name}' is taken. Give each network its own.")
+    return specs
+
+
+def _default_networks(protocol: Protocol) -> list[str]:
+    """Parameters can put a task beyond the paradigm's own networks, which is no reason not to run it."""
+    task, able = protocol.task(), []
+    for name in protocol.base.networks:
+        if name in NETWORKS and not shipped_weights(name, task):
+            notice(f"{name} is left out: its shipped weights cannot do the task with these parameters.")
+        else:
+            able.append(name)
+    return able
+
+
 def _check(plan: Plan) -> None:
     protocol = plan.protocol
     task = protocol.task()
-    for name in plan.networks:
-        require_network(name, task)
     if not plan.by_person:
         require_stand_in(task)
     thresholds: dict[str, list[Threshold]] = {}

@@ -1,60 +1,82 @@
 """Answering a recording's views afterwards: for a new network, or for rows that a live one missed."""
 
 from collections.abc import Callable, Sequence
+from itertools import islice
+from typing import TYPE_CHECKING, Any, Final
 
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from gazelock.models.catalog import load_observer
-from gazelock.models.lockstep import answer_view
+from gazelock.models.lockstep import answer_views
+from gazelock.models.spec import NetworkSpec
 from gazelock.paradigms.errors import GazelockError
+from gazelock.paradigms.paradigm import Task
+from gazelock.recordings.format import Metadata
 from gazelock.recordings.views import stored_views
 from gazelock.recordings.writer import RecordingWriter
 
+if TYPE_CHECKING:
+    from gazelock.models.network import NetworkObserver
+
+# On the CPU a batch gains little, and one trial at a time repeats the live answers to the last bit.
+GPU_BATCH: Final = 64
+
+
+def load_networks(specs: Sequence[NetworkSpec], task: Task, device: str) -> list["NetworkObserver"]:
+    if not specs:
+        return []
+    # Without a network, nobody should wait for torch.
+    from gazelock.models.loading import load_network
+
+    return [load_network(spec, task, device) for spec in specs]
+
+
+def shipped_networks(metadata: Metadata) -> tuple[NetworkSpec, ...]:
+    """Those of a recording's networks that can be loaded without running or reading a file that it names."""
+    return tuple(spec for spec in map(NetworkSpec.model_validate, metadata.networks) if spec.is_shipped)
+
 
 def add_missing_answers(
-    writer: RecordingWriter, networks: Sequence[str], progress: Callable[[int, int], None]
+    writer: RecordingWriter,
+    networks: Sequence[NetworkSpec],
+    device: str,
+    progress: Callable[[int, int], None],
 ) -> None:
     """Have each network answer every view that lacks its answer. Such rows are marked as replayed."""
-    metadata = writer.metadata
-    viewed = set(writer.table("views", columns=["trial"])["trial"])
-    answers = writer.table("answers")
-    for name in networks:
-        given = answers[answers["observer"] == name]
-        modes = [len(about["gaze_modes"]) for about in metadata.observers if about["name"] == name]
+    viewed, answers = set(writer.table("views", columns=["trial"])["trial"]), writer.table("answers")
+    for spec in networks:
+        metadata, given = writer.metadata, answers[answers["observer"] == spec.name]
+        known = [about for about in metadata.observers if about["name"] == spec.name]
         counts = given["trial"].value_counts()
-        missing = viewed - set(counts.index[counts >= max(modes, default=1)])
+        missing = viewed - set(counts.index[counts >= (len(known[0]["gaze_modes"]) if known else 1)])
         if not missing:
             continue
         assert metadata.task is not None
-        observer = load_observer(name, metadata.task)
-        description = observer.description.model_dump(mode="json")
-        if modes and description not in metadata.observers:
-            raise GazelockError(
-                f"This '{name}' is not the one that answered the other trials, so they cannot be mixed. "
-                f"Run `gazelock replay --model {name}` to have it answer them all."
-            )
-        have = set(zip(given["trial"], given["gaze_mode"], strict=True))
-        rows = []
+        [network] = load_networks([spec], metadata.task, device)
+        description = network.description.model_dump(mode="json")
+        if not known:
+            writer.set_metadata(metadata.model_copy(update={"observers": (*metadata.observers, description)}))
+        elif description not in known:
+            raise GazelockError(f"this {spec.name} is not the one that answered the other trials")
+
+        rows: list[dict[str, Any]] = []
+        views = stored_views(writer, missing)
         # One thread, as live: more would change the order of sums, and with it a close answer.
         with threadpool_limits(1):
-            for done, (view, eye_deg) in enumerate(stored_views(writer, missing), start=1):
-                answered = answer_view(observer, metadata.task, view, eye_deg)
-                rows += [
-                    {**row, "replayed": 1} for row in answered if (row["trial"], row["gaze_mode"]) not in have
-                ]
-                progress(done, len(missing))
-        writer.append("answers", pd.DataFrame(rows))
-        if not modes:
-            metadata = metadata.model_copy(update={"observers": (*metadata.observers, description)})
-            writer.set_metadata(metadata)
+            while batch := list(islice(views, 1 if network.device.type == "cpu" else GPU_BATCH)):
+                rows += answer_views(network, metadata.task, batch)
+                progress(len(rows) // len(network.description.gaze_modes), len(missing))
+        have = set(zip(given["trial"], given["gaze_mode"], strict=True))
+        new = [{**row, "replayed": 1} for row in rows if (row["trial"], row["gaze_mode"]) not in have]
+        writer.append("answers", pd.DataFrame(new))
 
 
-def drop_answers(writer: RecordingWriter, networks: Sequence[str]) -> None:
+def drop_answers(writer: RecordingWriter, networks: Sequence[NetworkSpec]) -> None:
     """In a copy, make room for these networks' new answers."""
-    metadata, answers = writer.metadata, writer.table("answers")
+    metadata, answers, names = writer.metadata, writer.table("answers"), [spec.name for spec in networks]
     writer.clear("answers")
-    writer.append("answers", answers[~answers["observer"].isin(networks)])
-    kept = tuple(about for about in metadata.observers if about["name"] not in networks)
-    asked = tuple(dict.fromkeys([*metadata.networks, *networks]))
-    writer.set_metadata(metadata.model_copy(update={"observers": kept, "networks": asked}))
+    writer.append("answers", answers[~answers["observer"].isin(names)])
+    kept = tuple(about for about in metadata.observers if about["name"] not in names)
+    asked = [about for about in metadata.networks if about["name"] not in names]
+    asked += [spec.model_dump(mode="json") for spec in networks]
+    writer.set_metadata(metadata.model_copy(update={"observers": kept, "networks": tuple(asked)}))

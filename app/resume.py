@@ -57,7 +57,9 @@ def require_same_session(plan: Plan, stored: Metadata, path: Path) -> None:
     )
     for name in sorted(old.keys() | new.keys()):
         # Paths depend on the folder that the command is run from; `parameters` holds the resolved values.
-        ignored = name in ("protocol.paradigm", "rig.tracker.path") or name.endswith("levels_from")
+        ignored = name in ("protocol.paradigm", "rig.tracker.path") or name.endswith(
+            ("levels_from", ".weights")
+        )
         if old.get(name) != new.get(name) and not ignored and not name.startswith("protocol.parameters"):
             values = (
                 ""

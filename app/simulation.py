@@ -1,21 +1,52 @@
-"""The world of a simulation: the eye, the observers and the spool in one process, on a virtual clock."""
+"""A simulation: the eye, the observers and the spool in one process, on a virtual clock."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
+from gazelock.app.engine.session import Session
 from gazelock.app.plan import Plan
+from gazelock.app.progress import progress_bar
+from gazelock.app.replay import load_networks
+from gazelock.app.storage import describe, finish
+from gazelock.hardware.display.virtual import VirtualDisplay
 from gazelock.hardware.trackers.simulated import SimulatedTracker
-from gazelock.models.catalog import STAND_IN, load_observer
+from gazelock.models.catalog import load_stand_in
 from gazelock.models.lockstep import answer_view
 from gazelock.paradigms import tables
+from gazelock.paradigms.errors import GazelockError
 from gazelock.paradigms.gaze.estimate import estimate_eye_path, true_eye_path
 from gazelock.paradigms.geometry import Floats, Point
 from gazelock.paradigms.scene import Texture
 from gazelock.paradigms.seeds import derive_seed
 from gazelock.paradigms.view import View, ViewNote
+from gazelock.recordings.files import locked, refuse_existing, spool_path
+from gazelock.recordings.provenance import new_segment
 from gazelock.recordings.spool import Spool
+
+
+def simulate_plan(plan: Plan, out: Path) -> None:
+    with locked(out):
+        refuse_existing(out)
+        Spool.create(spool_path(out), describe(plan, new_segment()))
+        try:
+            with (
+                closing(Spool(spool_path(out), durable=False)) as spool,
+                progress_bar("Simulating") as progress,
+            ):
+                world = SimulatedWorld(plan, spool, progress)
+                with threadpool_limits(1):
+                    Session(plan, VirtualDisplay(plan.rig.screen.refresh_hz), world).run()
+                world.save()
+        except GazelockError:
+            # It can be run again once the fault is mended, and should not block its own name.
+            Spool.delete(spool_path(out))
+            raise
+        finish(out)
 
 
 class SimulatedWorld:
@@ -26,8 +57,8 @@ class SimulatedWorld:
         self._tracker = SimulatedTracker(plan.rig, derive_seed(plan.seed, "eye"), 0.0)
         self.gaze_rate_hz = self._tracker.rate_hz
         self._task = plan.protocol.task()
-        self._stand_in = load_observer(STAND_IN, self._task)
-        self._networks = [load_observer(name, self._task) for name in plan.networks]
+        self._stand_in = load_stand_in(self._task)
+        self._networks = load_networks(plan.networks, self._task, plan.device)
         self._counters = dict.fromkeys([*tables.SAMPLED, "markers"], 0)
         self._unsaved: dict[str, list[Any]] = {stream: [] for stream in tables.SAMPLED}
         self._textures: dict[str, Texture] = {}

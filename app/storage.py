@@ -1,10 +1,12 @@
 """A recording's life: its spool is started, then built into the file, now or after a crash."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from gazelock.app.plan import Plan
 from gazelock.app.progress import notice, progress_bar
-from gazelock.app.replay import add_missing_answers
+from gazelock.app.replay import add_missing_answers, shipped_networks
+from gazelock.models.spec import NetworkSpec
 from gazelock.paradigms.errors import GazelockError
 from gazelock.recordings.build import build_recording
 from gazelock.recordings.files import locked, spool_path
@@ -31,20 +33,21 @@ def describe(plan: Plan, segment: Segment) -> Metadata:
         protocol=plan.protocol.model_dump(mode="json"),
         seed=plan.seed,
         rig=plan.rig.model_dump(mode="json"),
-        networks=plan.networks,
+        networks=tuple(spec.model_dump(mode="json") for spec in plan.networks),
     )
 
 
-def finish(path: Path) -> None:
-    """Build the recording from its spool. Hold its lock."""
-    build_recording(path, _fill_in)
+def finish(path: Path, networks: Sequence[NetworkSpec] | None = None) -> None:
+    """Build the recording from its spool. Hold its lock. By default, only shipped networks are filled in."""
+    build_recording(path, lambda writer: _fill_in(writer, networks))
 
 
-def _fill_in(writer: RecordingWriter) -> None:
-    for name in writer.metadata.networks:
+def _fill_in(writer: RecordingWriter, networks: Sequence[NetworkSpec] | None) -> None:
+    for spec in shipped_networks(writer.metadata) if networks is None else networks:
+        name = spec.name
         try:
             with progress_bar(f"Filling in {name}") as progress:
-                add_missing_answers(writer, [name], progress)
+                add_missing_answers(writer, [spec], "cpu", progress)
         # A broken network must never stand between a lab and its participant's data.
         except Exception as error:
             notice(f"Some of {name}'s answers are missing ({error}). `gazelock replay` can add them.")

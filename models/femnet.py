@@ -6,16 +6,18 @@ both tilts give the same still image, and only movement tells them apart. That s
 
 import math
 from collections.abc import Generator
+from pathlib import Path
 from typing import Final
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from gazelock.models.network import NetworkObserver
 from gazelock.models.observer import Decision, Description, MovementSignal, RetinalInput
 from gazelock.models.retina import Lattice
 from gazelock.models.weights import load_weights
-from gazelock.paradigms.geometry import ARCMIN_DEG, Floats, Point
+from gazelock.paradigms.geometry import ARCMIN_DEG, Point
 from gazelock.paradigms.paradigm import Task
 
 SPACING_DEG: Final = math.sqrt(2) / 11 / 2
@@ -67,42 +69,46 @@ def with_step_before(steps: Tensor) -> Tensor:
     return torch.cat([steps[:, :1], steps], 1)
 
 
-def _batch(values: Floats) -> Tensor:
-    return torch.as_tensor(values, dtype=torch.float32)[None]
+class _Answering(nn.Module):
+    def __init__(self, network: FemNet) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, luminance: Tensor, movement_deg: Tensor) -> Tensor:
+        states = self.network(with_step_before(luminance), with_step_before(movement_deg))
+        logits: Tensor = self.network.answer(states[:, -1])
+        return logits
 
 
-class FemNetObserver:
-    def __init__(self, task: Task) -> None:
-        self._network = FemNet()
-        self.description = Description(
-            name="femnet",
-            kind="network",
-            gaze_modes=("yoked", "own"),
-            lattice=LATTICE,
-            movement=MOVEMENT,
-            weights_sha256=load_weights(self._network, "femnet"),
-        )
-
-    def decide(self, seen: RetinalInput, rng: np.random.Generator) -> Decision:
-        with torch.inference_mode():
-            states = self._network(*(with_step_before(_batch(values)) for values in seen))
-            return self._decision(states[0, -1])
+class FemNetObserver(NetworkObserver):
+    def __init__(self, network: FemNet, description: Description, device: torch.device) -> None:
+        super().__init__(_Answering(network), description, device)
+        self._network = network
 
     def explore(self, rng: np.random.Generator) -> Generator[tuple[Point, Decision], RetinalInput, None]:
         target_deg, state = np.zeros(2), None
         before = seen = yield (0.0, 0.0), Decision(0, 0.5)
         while True:
             with torch.inference_mode():
-                state = self._network(
-                    *(_batch(np.concatenate(pair)) for pair in zip(before, seen, strict=True)), state
-                )
-                step_deg = self._network.mean_step_deg(
-                    state[0, 0]
-                ).numpy() + STEP_SD_DEG * rng.standard_normal(2)
-                decision = self._decision(state[0, 0])
-            target_deg = np.clip(target_deg + step_deg, -REACH_DEG, REACH_DEG)
+                pairs = (self.tensor(np.concatenate(pair))[None] for pair in zip(before, seen, strict=True))
+                state = self._network(*pairs, state)
+                mean_step_deg = self._network.mean_step_deg(state[0, 0]).cpu().numpy()
+                decision = Decision.most_likely(self._network.answer(state[0, 0]).cpu().numpy())
+            target_deg = np.clip(
+                target_deg + mean_step_deg + STEP_SD_DEG * rng.standard_normal(2), -REACH_DEG, REACH_DEG
+            )
             before = seen
             seen = yield (target_deg[0], target_deg[1]), decision
 
-    def _decision(self, state: Tensor) -> Decision:
-        return Decision.most_likely(self._network.answer(state).numpy())
+
+def load(task: Task, weights: Path, device: torch.device) -> NetworkObserver:
+    network = FemNet()
+    description = Description(
+        name="femnet",
+        kind="network",
+        gaze_modes=("yoked", "own"),
+        lattice=LATTICE,
+        movement=MOVEMENT,
+        weights_sha256=load_weights(network, weights),
+    )
+    return FemNetObserver(network, description, device)

@@ -1,12 +1,13 @@
 """Show a view to an observer. Live sessions, simulation and replay all come through here."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from gazelock.models.movement import MovementSense
-from gazelock.models.observer import Decision, Description, EyePolicy, Observer, RetinalInput
+from gazelock.models.observer import Batched, Decision, Description, EyePolicy, Observer, RetinalInput
 from gazelock.models.retina import render
 from gazelock.paradigms.geometry import Floats
 from gazelock.paradigms.paradigm import Task
@@ -19,27 +20,41 @@ def answer_view(observer: Observer, task: Task, view: View, eye_deg: Floats) -> 
 
     `eye_deg` is the estimated path for a network, and the true one for the simulated observer.
     """
+    return answer_views(observer, task, [(view, eye_deg)])
+
+
+def answer_views(
+    observer: Observer, task: Task, views: Sequence[tuple[View, Floats]]
+) -> list[dict[str, Any]]:
+    """Several trials at once, in one batch where the observer can."""
     about = observer.description
-    rows = []
-    for gaze_mode in about.gaze_modes:
-        seed = derive_seed(view.note.noise_seed, about.name, about.instance, gaze_mode)
-        senses_rng, observer_rng = np.random.default_rng(seed).spawn(2)
-        if gaze_mode == "own" and isinstance(observer, EyePolicy):
-            decision = _explore(observer, about, view, eye_deg, senses_rng, observer_rng)
-        else:
-            decision = observer.decide(retinal_input(view, eye_deg, about, senses_rng), observer_rng)
-        rows.append(
-            {
-                "trial": view.note.trial,
-                "observer": about.name,
-                "instance": about.instance,
-                "observer_kind": about.kind,
-                "gaze_mode": gaze_mode,
-                "response": task.responses[decision.choice],
-                "confidence": decision.confidence,
-            }
-        )
-    return rows
+    decisions = {mode: _decide(observer, mode, views) for mode in about.gaze_modes}
+    return [
+        {
+            "trial": view.note.trial,
+            "observer": about.name,
+            "instance": about.instance,
+            "observer_kind": about.kind,
+            "gaze_mode": mode,
+            "response": task.responses[decisions[mode][index].choice],
+            "confidence": decisions[mode][index].confidence,
+        }
+        for index, (view, _) in enumerate(views)
+        for mode in about.gaze_modes
+    ]
+
+
+def _decide(observer: Observer, gaze_mode: str, views: Sequence[tuple[View, Floats]]) -> list[Decision]:
+    about = observer.description
+    seeds = (derive_seed(view.note.noise_seed, about.name, about.instance, gaze_mode) for view, _ in views)
+    # One stream for the senses, and one for the observer itself.
+    trials = list(zip(views, (np.random.default_rng(seed).spawn(2) for seed in seeds), strict=True))
+    if gaze_mode == "own" and isinstance(observer, EyePolicy):
+        return [_explore(observer, about, *shown, *rngs) for shown, rngs in trials]
+    seen = [retinal_input(*shown, about, rngs[0]) for shown, rngs in trials]
+    if isinstance(observer, Batched):
+        return observer.decide_many(seen)
+    return [observer.decide(one, rngs[1]) for one, (_, rngs) in zip(seen, trials, strict=True)]
 
 
 def retinal_input(view: View, eye_deg: Floats, about: Description, rng: np.random.Generator) -> RetinalInput:

@@ -1,6 +1,6 @@
 """What an observer is given and what it returns. It never gets the truth, the condition or a scene."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
@@ -57,6 +57,11 @@ class Observer(Protocol):
     description: Description
 
     def decide(self, seen: RetinalInput, rng: np.random.Generator) -> Decision: ...
+
+
+@runtime_checkable
+class Batched(Protocol):
+    def decide_many(self, views: Sequence[RetinalInput]) -> list[Decision]: ...
 
 
 @runtime_checkable

@@ -1,5 +1,6 @@
 """Finding a paradigm by its name, or in a lab's own file."""
 
+import hashlib
 import importlib
 import sys
 import traceback
@@ -24,10 +25,7 @@ BUILT_IN: Final = (
 def find_paradigm(name: str, source: str = "") -> type[Paradigm]:
     """A built-in paradigm, or the one defined by `source`, the text of the user's file `name`."""
     if source:
-        module = sys.modules["gazelock_user_paradigm"] = ModuleType("gazelock_user_paradigm")
-        module.__file__ = name
-        with blame_file(name):
-            exec(compile(source, name, "exec"), vars(module))
+        module = run_source(name, source)
     elif name in BUILT_IN:
         module = importlib.import_module(f"gazelock.paradigms.{name.replace('-', '_')}")
     else:
@@ -51,9 +49,19 @@ def find_paradigm(name: str, source: str = "") -> type[Paradigm]:
     return defined[0]
 
 
+def run_source(path: str, source: str) -> ModuleType:
+    """Run a file that the user named, under a module name that collides with none."""
+    name = f"gazelock_user_{hashlib.sha256(source.encode()).hexdigest()[:12]}"
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = path
+    with blame_file(path):
+        exec(compile(source, path, "exec"), vars(module))
+    return module
+
+
 @contextmanager
 def blame_file(path: str) -> Iterator[None]:
-    """Report an exception raised from a user's paradigm file by its line."""
+    """Report an exception raised from a user's file by its line."""
     try:
         yield
     except SyntaxError as error:

@@ -137,7 +137,7 @@ class Metadata(Settings):
     protocol: dict[str, Any] = Field(default_factory=dict)
     seed: int = 0
     rig: dict[str, Any] = Field(default_factory=dict)
-    networks: tuple[str, ...] = Field((), description="Those asked to answer every view")
+    networks: tuple[dict[str, Any], ...] = Field((), description="Those asked to answer every view")
     observers: tuple[dict[str, Any], ...] = Field(
         (), description="Lattice, movement signal and weight hash of each"
     )

@@ -69,7 +69,7 @@ class LiveWorld:
         self._unsaved: list[tuple[Publisher, int]] = []
         self._newest_gaze_counter = self._needed_gaze_counter = -1
         self._viewed_trial = 0
-        self._answered: dict[str, int] = dict.fromkeys(worker.setup.plan.networks, 0)
+        self._answered: dict[str, int] = dict.fromkeys(worker.setup.plan.network_names, 0)
         self._awaited: list[str] = []
         self._stand_in_answer: Mapping[str, Any] | None = None
 

@@ -70,7 +70,7 @@ def run_live(
             raise GazelockError(
                 supervisor.failure or "The session was stopped before any trial; nothing was written."
             )
-        finish(out)
+        finish(out, plan.networks)
     if supervisor.failure:
         raise GazelockError(f"{supervisor.failure} The trials so far are in {out}; add --resume to go on.")
     return RunResult(out, supervisor.is_complete)

@@ -13,8 +13,9 @@ from gazelock.app.live.texture_post import unpack_textures
 from gazelock.app.live.worker import Worker
 from gazelock.hardware.lsl.streams import Inlet
 from gazelock.hardware.priority import give_way
-from gazelock.models.catalog import STAND_IN, load_observer
+from gazelock.models.catalog import STAND_IN, load_stand_in
 from gazelock.models.lockstep import answer_view
+from gazelock.models.observer import Observer
 from gazelock.paradigms import tables
 from gazelock.paradigms.gaze.estimate import estimate_eye_path, true_eye_path
 from gazelock.paradigms.geometry import Floats
@@ -61,7 +62,7 @@ def serve(worker: Worker) -> None:
     # The stand-in's answers are recorded with their trials, as a person's are.
     answers = worker.publisher("answers", None if is_stand_in else answer_stream(worker.name))
     task = worker.setup.task
-    observer = load_observer(worker.name, task)
+    observer = load_stand_in(task) if is_stand_in else _load_network(worker)
     threadpool_limits(1)
     give_way()
     answers.push_message("observer", observer.description.model_dump(mode="json"))
@@ -88,6 +89,17 @@ def serve(worker: Worker) -> None:
         frames.pull()
         eye.pull()
         worker.resend_overdue()
+
+
+def _load_network(worker: Worker) -> Observer:
+    from gazelock.models.loading import load_network
+    from gazelock.models.user_model import validate
+
+    plan, task = worker.setup.plan, worker.setup.task
+    network = load_network(plan.networks[plan.network_names.index(worker.name)], task, plan.device)
+    # It also warms the network up, so that the first trial is no slower than the rest.
+    validate(network, task)
+    return network
 
 
 def _rows_of(

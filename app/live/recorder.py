@@ -28,7 +28,7 @@ def serve(worker: Worker) -> None:
     plan = worker.setup.plan
     names = ["gaze", "frames", "markers", *(["true_eye"] if plan.rig.is_simulated else [])]
     inlets = [(name, worker.streams.inlet(name)) for name in names]
-    inlets += [("answers", worker.streams.inlet(answer_stream(name))) for name in plan.networks]
+    inlets += [("answers", worker.streams.inlet(answer_stream(name))) for name in plan.network_names]
     while not worker.stop_requested:
         try:
             with closing(Spool(Path(worker.setup.spool))) as spool:

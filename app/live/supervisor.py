@@ -60,7 +60,7 @@ class Supervisor:
     def run(self) -> None:
         plan = self._setup.plan
         try:
-            for name in (*CORE, *plan.networks, *([] if plan.by_person else [STAND_IN])):
+            for name in (*CORE, *plan.network_names, *([] if plan.by_person else [STAND_IN])):
                 self._children[name] = self._nursery.start(name)
             with suppress(KeyboardInterrupt):
                 while DISPLAY in self._children and not self._stop_requested:
@@ -156,7 +156,7 @@ class Supervisor:
             self._children[child.name] = self._nursery.start(child.name)
 
     def _fail(self, child: Child, text: str) -> None:
-        if child.name in self._setup.plan.networks and self._started_life is not None:
+        if child.name in self._setup.plan.network_names and self._started_life is not None:
             notice(f"{text} The session goes on, and its answers will be filled in afterwards.")
         else:
             self.failure, self._stop_requested = self.failure or text, True
@@ -169,7 +169,7 @@ class Supervisor:
         awaited = [
             c
             for c in self._children.values()
-            if self._started_life is None or c.name not in self._setup.plan.networks
+            if self._started_life is None or c.name not in self._setup.plan.network_names
         ]
         if all(child.is_ready for child in awaited):
             self._started_life = display.life

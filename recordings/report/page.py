@@ -95,7 +95,10 @@ def _overview(recording: Recording) -> dict[str, str]:
         "Blocks": "; ".join(blocks) or "none",
         "Networks": ", ".join(
             dict.fromkeys(
-                [*about.networks, *(o["name"] for o in about.observers if o.get("kind") == "network")]
+                [
+                    *(o["name"] for o in about.networks),
+                    *(o["name"] for o in about.observers if o.get("kind") == "network"),
+                ]
             )
         )
         or "none",

@@ -57,13 +57,11 @@ def test_commands_chain_from_simulation_to_tables_and_back(tmp_path, monkeypatch
         "export b.h5 --format csv --out tables",
         "import tables/gaze.csv --out c.h5",
         "report b.h5 c.h5 --out r.html",
-        "train femnet --rounds 5 --out w.safetensors",
     ):
         assert call(monkeypatch, *command.split()) == 0
     assert f"Imported {len(pd.read_csv('tables/gaze.csv'))} samples" in capsys.readouterr().out
     assert pd.read_csv("tables/trials.csv")["valid"].sum() == 12 * 3
     assert "femnet" in (tmp_path / "r.html").read_text(encoding="utf-8")
-    assert (tmp_path / "w.json").exists()
 
 
 def test_help_loads_nothing_heavy():

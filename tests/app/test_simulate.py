@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 import pytest
 
-from gazelock.app import api, storage
+from gazelock.app import api, simulation, storage
 from gazelock.paradigms.errors import GazelockError
 from gazelock.recordings.format import COLUMNS
 from support.kills import check_replay
@@ -116,7 +116,7 @@ def test_a_recording_is_never_overwritten(short_simulation):
 
 def leave_a_spool(path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(api, "finish", lambda path: None)
+        patch.setattr(simulation, "finish", lambda path: None)
         api.simulate("stabilization", path, trials=3, models=[], settings=FAST)
     return path.with_name(f"{path.name}.spool")
 
@@ -142,7 +142,7 @@ def test_a_spool_never_replaces_another_recording(short_simulation, tmp_path, mo
 def test_a_failed_build_keeps_the_spool(tmp_path, monkeypatch):
     leave_a_spool(tmp_path / "a.h5", monkeypatch)
 
-    def disk_full(writer):
+    def disk_full(*_):
         raise OSError("No space left on device")
 
     with monkeypatch.context() as patch:

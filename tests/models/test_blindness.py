@@ -8,15 +8,20 @@ import numpy as np
 import pytest
 
 from gazelock.app import api
-from gazelock.models.catalog import load_observer
+from gazelock.models.catalog import TRAINED, load_stand_in
+from gazelock.models.loading import load_network
 from gazelock.models.lockstep import answer_view, retinal_input
-from gazelock.models.weights import FOLDER
+from gazelock.models.spec import parse_model
 from gazelock.paradigms import patterns
 from gazelock.paradigms.scene import Layer, Scene, Texture
 from gazelock.paradigms.stabilization import Stabilization
 from support.views import random_walk_deg, view_of
 
 TASK = Stabilization().task()
+
+
+def load_observer(name, task):
+    return load_stand_in(task) if name == "simulated" else load_network(parse_model(name), task)
 
 
 @pytest.mark.parametrize("name", ["simulated", "femnet"])
@@ -76,6 +81,6 @@ def test_without_a_grating_everyone_is_at_chance(tmp_path):
 
 
 def test_the_card_describes_the_shipped_weights():
-    card = json.loads((FOLDER / "femnet.json").read_text())
-    digest = hashlib.sha256((FOLDER / "femnet.safetensors").read_bytes()).hexdigest()
+    card = json.loads((TRAINED / "femnet.json").read_text())
+    digest = hashlib.sha256((TRAINED / "femnet.safetensors").read_bytes()).hexdigest()
     assert card["sha256"] == digest == load_observer("femnet", TASK).description.weights_sha256

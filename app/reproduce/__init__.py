@@ -1,0 +1,1 @@
+"""The four studies, each in one module with `reproduce(study)`."""
