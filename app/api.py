@@ -20,6 +20,7 @@ from gazelock.app.resume import with_earlier_thresholds
 from gazelock.app.simulation import simulate_plan
 from gazelock.app.storage import open_recording
 from gazelock.hardware.rig import DEFAULT_RIG, load_rig
+from gazelock.models.spec import NetworkSpec
 from gazelock.paradigms.errors import GazelockError, suggest, validated
 from gazelock.paradigms.geometry import Geometry
 from gazelock.recordings.files import new_file
@@ -31,6 +32,7 @@ __all__ = [
     "comparison",
     "export",
     "import_gaze",
+    "match",
     "open_recording",
     "replay",
     "report",
@@ -212,6 +214,21 @@ def train(
         options=options or {},
         device=device,
     )
+
+
+def match(
+    recording: str | Path,
+    model: str,
+    out: str | Path,
+    *,
+    block: str | None = None,
+    condition: str | None = None,
+    device: str = "auto",
+) -> NetworkSpec:
+    """Fit a network's receptor noise to the participant's accuracy, and freeze it in a model file."""
+    from gazelock.app.matching import match_network
+
+    return match_network(Path(recording), model, Path(out), block, condition, device)
 
 
 def reproduce(

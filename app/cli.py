@@ -212,6 +212,21 @@ def train(
 
 
 @app.command()
+def match(
+    recording: Path,
+    model: Annotated[str, Option(help="The network to fit.")],
+    out: Annotated[Path, Option(help="The model file to write (.toml).")],
+    block: Annotated[str | None, Option(help="Default: the first.")] = None,
+    condition: Annotated[str | None, Option(help="Default: the first that the paradigm lists.")] = None,
+    device: Device = "auto",
+) -> None:
+    """Fit a network's receptor noise to a participant's accuracy, and freeze it."""
+    spec = _api().match(recording, model, out, block=block, condition=condition, device=device)
+    fitted = "{accuracy:.1%} on {trials} '{condition}' trials of block '{block}'".format(**spec.matched_to)
+    print(f"Receptor noise {spec.noise_sd} matches {fitted}. Use it with --model {out}")
+
+
+@app.command()
 def reproduce(
     study: Annotated[str, Argument(help="benucci, femnet, pouget or cohen-duwek.")],
     out: Annotated[Path | None, Option(help="A folder for the figures and the table.")] = None,
@@ -230,15 +245,18 @@ def reproduce(
 
 @app.command()
 def bench(
-    parts: Annotated[list[str] | None, Argument(help="Which benchmarks. Default: all.")] = None,
+    parts: Annotated[
+        list[str] | None, Argument(help="latency, foveation, throughput, networks or training. Default: all.")
+    ] = None,
     quick: Annotated[bool, Option("--quick", help="Too short to quote.")] = False,
     window_px: Annotated[str, Option(metavar="WxH")] = "800x600",
+    device: Annotated[str, Option(help="cuda or mps: check and time only the networks, there.")] = "cpu",
 ) -> None:
-    """Measure gaze age beside the usual PsychoPy loop, and the speed of simulation."""
-    from gazelock.app.bench.suite import run_benchmarks
+    """Measure the display beside PsychoPy's usual ways, and the speed of simulation and networks."""
+    from gazelock.app.bench.suite import Options, run_benchmarks
 
     width_px, height_px = _size(window_px, "--window-px")
-    for table in run_benchmarks(parts or (), quick, (int(width_px), int(height_px))):
+    for table in run_benchmarks(parts or (), Options(quick, (int(width_px), int(height_px)), device)):
         print(table, end="\n\n", flush=True)
 
 

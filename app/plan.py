@@ -7,12 +7,20 @@ from typing import Any, Final, Literal
 
 from gazelock.app.progress import notice
 from gazelock.hardware.rig import Rig, load_rig
-from gazelock.models.catalog import NETWORKS, STAND_IN, require_stand_in, require_weights, shipped_weights
+from gazelock.models.catalog import (
+    NETWORKS,
+    STAND_IN,
+    require_known_responses,
+    require_stand_in,
+    require_weights,
+    shipped_weights,
+)
 from gazelock.models.spec import NetworkSpec, parse_model
 from gazelock.paradigms.catalog import blame_file
 from gazelock.paradigms.errors import GazelockError, Settings
 from gazelock.paradigms.paradigm import Task
 from gazelock.paradigms.protocol import Protocol, Threshold, load_protocol
+from gazelock.paradigms.rehearsal import rehearse
 from gazelock.paradigms.schedule import Schedule, block_cells
 
 NO_NETWORK: Final = "none"
@@ -117,13 +125,14 @@ def _default_networks(protocol: Protocol) -> list[str]:
 def _check(plan: Plan) -> None:
     protocol = plan.protocol
     task = protocol.task()
+    require_known_responses(task)
     if not plan.by_person:
         require_stand_in(task)
     thresholds: dict[str, list[Threshold]] = {}
     with blame_file(protocol.paradigm):
         for block in protocol.blocks:
             paradigm = protocol.paradigm_in(block)
-            paradigm.check(plan.rig.screen)
+            rehearse(paradigm, plan.rig.screen, block is protocol.blocks[0])
             if not block.reads_recording:
                 cells = block_cells(block, paradigm, thresholds.get(block.levels_from, ()))
                 thresholds[block.name] = [

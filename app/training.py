@@ -145,7 +145,7 @@ def train_network(
             "seed": seed,
             "device": run.device.type,
         }
-        save_weights(trained.network, card, out)
+        card = save_weights(trained.network, card, out)
         shutil.rmtree(checkpoint)
     return card
 

@@ -11,7 +11,20 @@ from gazelock.paradigms.errors import GazelockError, suggest
 from gazelock.paradigms.paradigm import Task
 
 STAND_IN: Final = "simulated"
-STAND_INS: Final = ("tilt", "vernier", "displacement", "naming", "matching")
+# The kinds of task that the simulated observer knows, and the hints that each needs.
+STAND_INS: Final = {
+    "tilt": ("frequencies_cpd",),
+    "vernier": ("offsets_arcmin",),
+    "displacement": (),
+    "naming": ("size_deg", "shift_deg"),
+    "matching": ("size_deg",),
+}
+# Models answer by position in the list, so for these kinds its order is fixed.
+RESPONSES: Final = {
+    "tilt": [("left", "right")],
+    "vernier": [("below", "above"), ("below", "same", "above")],
+    "displacement": [("backward", "forward")],
+}
 # Each has a module `models/NAME.py` with `load`, and one `models/training/NAME.py` with `RECIPES`.
 NETWORKS: Final = ("femnet", "cd-cnn", "gain-field", "convlstm")
 TRAINED: Final = Path(__file__).parent / "trained"
@@ -60,12 +73,23 @@ def require_weights(spec: NetworkSpec, task: Task) -> Path:
     raise GazelockError(f"The network '{spec.network}' cannot do this '{task.kind}' task. {remedy}")
 
 
+def require_known_responses(task: Task) -> None:
+    if task.kind in RESPONSES and task.responses not in RESPONSES[task.kind]:
+        allowed = " or ".join(map(str, RESPONSES[task.kind]))
+        raise GazelockError(f"A '{task.kind}' task must have the responses {allowed}, in that order.")
+
+
 def require_stand_in(task: Task) -> None:
     if task.kind not in STAND_INS:
         raise GazelockError(
             f"The simulated observer cannot do a '{task.kind}' task; it knows: {', '.join(STAND_INS)}. "
             "Use one of those kinds, or run it with a person."
         )
+    for hint in STAND_INS[task.kind]:
+        if not task.hints.get(hint):
+            raise GazelockError(
+                f"For a '{task.kind}' task the simulated observer needs '{hint}'. Add it to `hints`."
+            )
 
 
 def load_stand_in(task: Task) -> Observer:

@@ -125,7 +125,8 @@ def validate(observer: NetworkObserver, task: Task) -> None:
             f"{name} answers the same input in two ways, so replay could not repeat it. "
             "Remove random numbers and state kept between calls; use `lattice.noise_sd` for noise."
         )
-    if not torch.allclose(answer(*(values[:1] for values in inputs)), together[:1], atol=tolerance):
+    alone = torch.cat([answer(*(values[index, None] for values in inputs)) for index in (0, 1)])
+    if not torch.allclose(alone, together, atol=tolerance):
         raise GazelockError(
             f"{name}'s answer depends on the other trials in its batch. Do not reduce over axis 0."
         )

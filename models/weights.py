@@ -26,8 +26,10 @@ def load_weights(network: nn.Module, path: Path) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def save_weights(network: nn.Module, card: Mapping[str, Any], path: Path) -> None:
+def save_weights(network: nn.Module, card: Mapping[str, Any], path: Path) -> dict[str, Any]:
+    """Returns the card as written, with the weights' hash."""
     data = save({name: values.cpu().contiguous() for name, values in network.state_dict().items()})
     path.write_bytes(data)
     card = {**card, "sha256": hashlib.sha256(data).hexdigest()}
     path.with_suffix(".json").write_text(json.dumps(card, indent=2) + "\n", encoding="utf-8")
+    return dict(card)

@@ -23,6 +23,7 @@ class Displacement(Paradigm):
     )
     keys: ClassVar = {"down": "backward", "up": "forward"}
     level = "step_deg"
+    viewing_factors = ("condition", "blank_s")
 
     blank_s: tuple[Annotated[float, Field(ge=0, le=2)], ...] = Field(
         (0.0, 0.25), min_length=1, description="How long the target is absent from the saccade's start"

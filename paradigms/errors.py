@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -23,8 +23,9 @@ SettingsT = TypeVar("SettingsT", bound=Settings)
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or else all of them."""
     names = list(known)
-    nearest = difflib.get_close_matches(name.lower(), names, n=1)
-    return f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(names)}."
+    folded = {other.lower(): other for other in names}
+    nearest = difflib.get_close_matches(name.lower(), folded, n=1)
+    return f"Did you mean '{folded[nearest[0]]}'?" if nearest else f"Choose from: {', '.join(names)}."
 
 
 def validated(model: type[SettingsT], values: Mapping[str, Any], what: str) -> SettingsT:
@@ -36,12 +37,18 @@ def validated(model: type[SettingsT], values: Mapping[str, Any], what: str) -> S
         raise GazelockError(f"{what}: {' '.join(problems)}") from None
 
 
+def _section(annotation: Any) -> type[Settings]:
+    """The class of a field that holds one section, or a tuple of them."""
+    section: type[Settings] = (get_args(annotation) or [annotation])[0]
+    return section
+
+
 def _explain(model: type[Settings], problem: Mapping[str, Any]) -> str:
     path = [part for part in problem["loc"] if isinstance(part, str)]
     name = ".".join(path)
     if problem["type"] == "extra_forbidden":
         for part in path[:-1]:
-            model = cast(type[Settings], model.model_fields[part].annotation)
+            model = _section(model.model_fields[part].annotation)
         return f"there is no setting '{name}'. {suggest(path[-1], model.model_fields)}"
     if problem["type"] == "missing":
         return f"'{name}' is missing; add it."

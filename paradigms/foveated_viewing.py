@@ -14,7 +14,7 @@ from scipy import ndimage
 from gazelock.paradigms import patterns
 from gazelock.paradigms.geometry import Floats, Geometry, Point
 from gazelock.paradigms.images.generated import leaves_picture
-from gazelock.paradigms.images.sources import list_pictures, load_picture
+from gazelock.paradigms.images.sources import list_pictures, load_picture, picture_name
 from gazelock.paradigms.paradigm import Factors, Paradigm, Task, Trial, require_fit
 from gazelock.paradigms.phases import After, Answer, Fixation, Landing, Phase, Phases
 from gazelock.paradigms.scene import LUMINANCE_OF_RGB, Layer, Scene, Texture, spotlight
@@ -133,7 +133,8 @@ class FoveatedViewing(Paradigm):
         if self.images == "generated":
             return leaves_picture(self.texels, trial.rng)
         pictures = [picture for listed in list_pictures(self.images).values() for picture in listed]
-        trial.measures["picture"] = index = int(trial.rng.integers(len(pictures)))
+        index = int(trial.rng.integers(len(pictures)))
+        trial.measures["picture"] = picture_name(pictures, index)
         return load_picture(pictures[index], self.texels)
 
     def _places(self, rng: np.random.Generator) -> list[Point]:

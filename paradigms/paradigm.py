@@ -44,8 +44,8 @@ class Trial:
     truth: str = ""
     invalid_reason: str = ""
     """Set it to have the trial queued again."""
-    measures: dict[str, float] = field(default_factory=dict)
-    """Further numbers for this trial's row."""
+    measures: dict[str, float | str] = field(default_factory=dict)
+    """Further columns of this trial's row."""
     textures: dict[str, Texture] = field(default_factory=dict)
 
     def load(self, texture: Texture) -> Texture:
@@ -68,6 +68,8 @@ class Paradigm(Settings):
     """The networks that run when none is named."""
     level: ClassVar[str]
     """The factor that sets the difficulty, the larger the easier. 0 marks a catch trial, NaN a fixed one."""
+    viewing_factors: ClassVar[tuple[str, ...]] = ("condition",)
+    """A threshold carries over to trials that differ only in these."""
     background: ClassVar[float] = 0.5
 
     trials: int = Field(720, ge=1, le=MAX_TRIALS, description="Valid trials to collect")

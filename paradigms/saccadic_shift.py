@@ -12,7 +12,7 @@ from gazelock.paradigms import patterns
 from gazelock.paradigms.errors import GazelockError, suggest
 from gazelock.paradigms.geometry import Floats, Geometry, Point
 from gazelock.paradigms.images.generated import SHAPES, shape_picture
-from gazelock.paradigms.images.sources import list_pictures, load_picture
+from gazelock.paradigms.images.sources import list_pictures, load_picture, picture_name
 from gazelock.paradigms.paradigm import (
     NOTHING_TO_PLAY,
     Factors,
@@ -31,12 +31,14 @@ FRAMED_SIDE: Final = 80
 # Of each class, the share set aside for an observer to learn from, up to a number.
 STUDY_SHARE, STUDY_LIMIT = 0.25, 40
 PEAK_IN_RMS: Final = 2.5
+# As dark as it can be on top of the noise without clipping.
+DOT_AMPLITUDE: Final = -0.32
 
 
 class SaccadicShift(Paradigm):
     name = "saccadic-shift"
     instructions = (
-        "Look at the white dot. If it jumps, look at its new place; if it stays, keep looking at it.\n"
+        "Look at the dark dot. If it jumps, look at its new place; if it stays, keep looking at it.\n"
         "A picture flashes in the middle of the noise. Press the number of its kind."
     )
     keys: ClassVar = {}
@@ -115,26 +117,28 @@ class SaccadicShift(Paradigm):
         trial.truth = trial.choose(*self.class_names)
         studied = self._studied(trial.truth)
         count = 2**31 if self.images == "generated" else len(list_pictures(self.images)[trial.truth])
-        trial.measures["picture"] = index = int(trial.rng.integers(studied, count))
+        index = int(trial.rng.integers(studied, count))
+        if self.images != "generated":
+            trial.measures["picture"] = picture_name(list_pictures(self.images)[trial.truth], index)
         frame, masking = trial.rng.uniform(-1, 1, (2, FRAMED_SIDE, FRAMED_SIDE)) * math.sqrt(3)
         framed, inner = frame.copy(), slice((FRAMED_SIDE - SIDE) // 2, (FRAMED_SIDE + SIDE) // 2)
         framed[inner, inner] = self._picture(trial.truth, index)
         size_deg = (self.size_deg * FRAMED_SIDE / SIDE,) * 2
         noise, picture, mask = (trial.load(Texture(texels, size_deg)) for texels in (frame, framed, masking))
-        dot, amplitude = trial.load(patterns.dot(0.2)), self.background * self.contrast_rms
+        dot, amplitude = trial.load(patterns.dot(0.25)), self.background * self.contrast_rms
         angle = trial.rng.uniform(0, 2 * math.pi)
         cue_deg = (self.shift_deg * math.cos(angle), self.shift_deg * math.sin(angle))
         borrowed = self._earlier_saccade(trial, cue_deg) if trial.factors["condition"] == "jump" else None
 
         centre = at_deg = (0.0, 0.0)
-        waiting = self.scene(Layer(noise, centre, amplitude), Layer(dot, centre, 0.3))
+        waiting = self.scene(Layer(noise, centre, amplitude), Layer(dot, centre, DOT_AMPLITUDE))
         before = yield Phase("fixate", waiting, Fixation(centre, 0.7, self.fixation_s), look_at_deg=centre)
         if borrowed:
             (x_deg, y_deg), latency_s = borrowed
             at_deg = (-x_deg, -y_deg)
             yield Phase("wait", waiting, After(latency_s), viewed=True, steady=True)
         else:
-            cue = self.scene(Layer(noise, centre, amplitude), Layer(dot, cue_deg, 0.3))
+            cue = self.scene(Layer(noise, centre, amplitude), Layer(dot, cue_deg, DOT_AMPLITUDE))
             landed = yield Phase("cue", cue, Landing(cue_deg, 0.6), look_at_deg=cue_deg, viewed=True)
             x_deg, y_deg = np.subtract(landed.gaze_deg, before.gaze_deg).tolist()
         exposure = After(trial.factors["exposure_s"])

@@ -158,21 +158,25 @@ def block_cells(block: Block, paradigm: Paradigm, thresholds: Sequence[Threshold
     return [
         {
             **cell,
-            level: float(np.clip(scale * _threshold_for(cell, thresholds, block), *paradigm.level_range())),
+            level: float(
+                np.clip(scale * _threshold_for(cell, thresholds, block, paradigm), *paradigm.level_range())
+            ),
         }
         for cell in easiest.values()
         for scale in block.level_scales
     ] + catch
 
 
-def _threshold_for(cell: Factors, thresholds: Sequence[Threshold], block: Block) -> float:
+def _threshold_for(cell: Factors, thresholds: Sequence[Threshold], block: Block, paradigm: Paradigm) -> float:
     """A threshold serves each cell that agrees with it on everything but the viewing condition."""
     exact = [t for t in thresholds if all(cell.get(name) == value for name, value in t.factors.items())]
     alike = [
         t
         for t in thresholds
         if all(
-            cell.get(name) == value for name, value in t.factors.items() if name not in ("condition", "gain")
+            cell.get(name) == value
+            for name, value in t.factors.items()
+            if name not in paradigm.viewing_factors
         )
     ]
     for matches in (exact, alike):

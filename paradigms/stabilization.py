@@ -10,6 +10,7 @@ from gazelock.paradigms.paradigm import Factors, Trial
 
 class Stabilization(GratingTask):
     name = "stabilization"
+    viewing_factors = ("condition", "gain")
 
     conditions: tuple[Literal["normal", "stabilized", "playback"], ...] = Field(
         ("normal", "stabilized"),

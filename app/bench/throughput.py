@@ -14,7 +14,7 @@ def measure_throughput(paradigm: str, trials: int) -> dict[str, Any]:
 
     def simulated(path: Path, models: Sequence[str] | None) -> float:
         start_s = time.perf_counter()
-        api.simulate(paradigm, path, trials=trials, seed=1, models=models)
+        api.simulate(paradigm, path, trials=trials, seed=1, models=models, device="cpu")
         return _speed(path, time.perf_counter() - start_s)
 
     with tempfile.TemporaryDirectory() as name:
@@ -26,7 +26,7 @@ def measure_throughput(paradigm: str, trials: int) -> dict[str, Any]:
         if networks:
             row["with_networks"] = simulated(folder / "with.h5", None)
             start_s = time.perf_counter()
-            api.replay(folder / "with.h5", folder / "again.h5")
+            api.replay(folder / "with.h5", folder / "again.h5", device="cpu")
             row["replay"] = _speed(folder / "again.h5", time.perf_counter() - start_s)
     return row
 

@@ -10,9 +10,9 @@ from gazelock.app.engine.memory import Memory
 from gazelock.app.engine.stage import Frame, Stage
 from gazelock.app.plan import Plan
 from gazelock.paradigms import tables
-from gazelock.paradigms.errors import GazelockError
 from gazelock.paradigms.paradigm import Trial
 from gazelock.paradigms.phases import After, Fixation, Outcome, Phase
+from gazelock.paradigms.rehearsal import checked_phases
 from gazelock.paradigms.schedule import Planned
 from gazelock.paradigms.seeds import derive_seed
 from gazelock.paradigms.view import GAZE_MARGIN_S, ViewNote
@@ -36,10 +36,9 @@ class TrialRun:
         self.trial = Trial(
             planned.factors, np.random.default_rng(planned.stimulus_seed), memory.rows, memory.paths
         )
-        self._phases = planned.paradigm.trial(self.trial)
+        self._phases = checked_phases(planned.paradigm, self.trial)
         self._first_phase = next(self._phases)
         self._keys = planned.paradigm.response_keys()
-        self._loaded = frozenset(self.trial.textures)
         self._onsets: list[tuple[Phase, float]] = []
         self._view_frames: list[Frame] = []
         self._view_scenes: dict[int, str] = {}
@@ -98,10 +97,7 @@ class TrialRun:
         except _Interrupted as interruption:
             return str(interruption)
         except StopIteration:
-            if not self._view_frames:
-                raise GazelockError(
-                    "The trial had no phase with `viewed=True`. Mark the stimulus's."
-                ) from None
+            pass
         if self._planned.feedback and self._by_person and self._answer:
             text = "Correct" if self._answer["response"] == self.trial.truth else "Wrong"
             feedback = Phase("feedback", self._planned.paradigm.scene(text=text), After(FEEDBACK_S))
@@ -111,14 +107,6 @@ class TrialRun:
 
     def _show(self, phase: Phase) -> Outcome:
         stage, until = self._stage, phase.until
-        if any(layer.texture.id not in self._loaded for layer in phase.scene.layers):
-            raise GazelockError(
-                f"Phase '{phase.name}' has a new texture. Give it to `trial.load` before the first phase."
-            )
-        if phase.viewed and self._view_end_s < math.inf:
-            raise GazelockError(
-                f"Phase '{phase.name}' starts a second view. Mark the phases between as viewed too."
-            )
         for frame in stage.frames(phase, self._number):
             self._follow(phase, frame)
             # Once the answer is in, the trial is worth finishing.

@@ -32,7 +32,7 @@ class DisplacementObserver:
     )
 
     def __init__(self, task: Task) -> None:
-        self._forward = task.responses.index("forward")
+        pass
 
     def decide(self, seen: RetinalInput, rng: np.random.Generator) -> Decision:
         light = seen.luminance
@@ -59,6 +59,6 @@ class DisplacementObserver:
         unsure_deg = np.hypot(2 * sd_deg, MOVEMENT.lag_log_sd * (unlagged_deg - felt_deg)[after].mean())
         is_forward = step_deg * seen_before_deg > 0
         return Decision(
-            self._forward if is_forward else 1 - self._forward,
+            int(is_forward),
             float(special.ndtr(abs(step_deg) / unsure_deg)),
         )

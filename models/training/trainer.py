@@ -95,8 +95,9 @@ def fit(
     weights. A recipe that fits more than once names each `stage`.
     """
     path = run.checkpoint and run.checkpoint / f"{stage}.safetensors"
-    groups = [(group, group["lr"]) for optimizer in optimizers for group in optimizer.param_groups]
     first = _restore(path, network, optimizers) if path and path.exists() else 0
+    # After restoring, which replaces the groups.
+    groups = [(group, group["lr"]) for optimizer in optimizers for group in optimizer.param_groups]
     saved_s = time.monotonic()
     network.train()
     for done in range(first, rounds):

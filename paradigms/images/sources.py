@@ -60,6 +60,11 @@ def _cifar(names_file: Path) -> dict[str, list[Picture]]:
     return classes
 
 
+def picture_name(pictures: Sequence[Picture], index: int) -> str:
+    picture = pictures[index]
+    return f"{picture.parent.name}/{picture.name}" if isinstance(picture, Path) else f"record {index}"
+
+
 def load_picture(picture: Picture, side: int) -> Floats:
     """The central square, as RGB in linear light from 0 to 1."""
     if isinstance(picture, Path):

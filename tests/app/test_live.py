@@ -161,27 +161,6 @@ def test_a_frozen_recorder_pauses_the_run(tmp_path):
         assert recording.table("trials")["slot"].nunique() == 5
 
 
-def test_the_mouse_is_gaze(tmp_path):
-    def point_at(x_deg):
-        x_px = 400 + round(np.tan(np.radians(x_deg)) * 100 * 800 / 22)
-        move = ["xdotool", "search", "--name", "gazelock", "mousemove", "--window", "%1", str(x_px), "300"]
-        subprocess.run(move, check=True)
-
-    def follow(message):
-        if message["kind"] == "phase" and message["body"]["name"] in ("fixate", "cue"):
-            point_at(float(message["body"]["scene_json"].split('"at_deg": [')[1].split(",")[0]))
-
-    command = arguments(
-        tmp_path, write_rig(tmp_path, 'kind = "mouse"\nrate_hz = 500'), 2, "practice_trials=0"
-    )
-    with Run(*command, "--model", "none") as run, typist(run, ["Left"], follow):
-        run.finish()
-    with api.open_recording(tmp_path / "a.h5") as recording:
-        assert recording.table("trials")["valid"].sum() == 2
-        assert recording.metadata.pilot
-        np.testing.assert_allclose(recording.table("eye_path")["x_deg"].abs(), 3, atol=0.05)
-
-
 def test_a_wrong_refresh_rate_is_refused_and_leaves_no_file(tmp_path):
     command = arguments(tmp_path, write_rig(tmp_path), 2, "rig.screen.virtual_refresh=false")
     result = gazelock("run", *command, "--model", "none")

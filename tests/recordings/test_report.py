@@ -52,6 +52,15 @@ def session(path, valid):
     writer.append(
         "frames", {"flip_s": flip_s, "gaze_time_s": flip_s - [9, 0.002, 0.004, 0.004, 0.008], **frames}
     )
+    writer.append(
+        "views",
+        {
+            "trial": [1, 2, 3, 4],
+            "start_s": flip_s[1:] - 0.1,
+            "end_s": flip_s[1:] + 0.1,
+            "panel_delay_s": [0] * 4,
+        },
+    )
     return writer
 
 
@@ -70,7 +79,7 @@ def test_the_numbers_and_the_escaping(tmp_path):
         "cnn (yoked) 3 0 2",
         "missed refresh 1 (25.00%)",
         "median 4.00 ms",
-        "longest 8.00 ms",
+        "longest 4.00 ms",
         "ab12" * 16,
         "&lt;script&gt;$x^$ 猫",
     ):

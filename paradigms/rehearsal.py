@@ -1,0 +1,91 @@
+"""The rules that a paradigm's trials must follow, and a run through them before anything opens."""
+
+from typing import Final
+
+import numpy as np
+
+from gazelock.paradigms.errors import GazelockError
+from gazelock.paradigms.geometry import Geometry
+from gazelock.paradigms.paradigm import NOTHING_TO_PLAY, Factors, Paradigm, Trial, require_fit
+from gazelock.paradigms.phases import Outcome, Phase, Phases
+
+# The other columns of a trial's rows.
+RESERVED: Final = (
+    "participant session run paradigm rig pilot block block_name trial slot attempt pass_number "
+    "stimulus_seed start_s end_s observer instance observer_kind gaze_mode truth response correct "
+    "rt_s confidence valid invalid_reason threshold replayed"
+)
+REHEARSED_CELLS: Final = 24
+
+
+def checked_phases(paradigm: Paradigm, trial: Trial) -> Phases:
+    """The trial's phases, refusing any that the engine could not show or record faithfully."""
+    phases = paradigm.trial(trial)
+    phase: Phase | None = next(phases, None)
+    loaded = frozenset(trial.textures)
+    view_began = view_ended = False
+    while phase is not None:
+        if not isinstance(phase, Phase):
+            raise GazelockError(f"`trial` yielded a {type(phase).__name__}. It must yield Phase(...).")
+        if any(layer.texture.id not in loaded for layer in phase.scene.layers):
+            raise GazelockError(
+                f"Phase '{phase.name}' has a new texture. Give it to `trial.load` before the first phase."
+            )
+        if phase.viewed and view_ended:
+            raise GazelockError(
+                f"Phase '{phase.name}' starts a second view. Mark the phases between as viewed too."
+            )
+        view_began, view_ended = view_began or phase.viewed, view_began and not phase.viewed
+        outcome = yield phase
+        try:
+            phase = phases.send(outcome)
+        except StopIteration:
+            phase = None
+    if not view_began:
+        raise GazelockError(
+            "The trial has no phase with `viewed=True`. Mark the one that shows the stimulus."
+        )
+    for name in (*trial.factors, *trial.measures):
+        if (
+            name in RESERVED.split()
+            or not name.isidentifier()
+            or (name in trial.factors and name in trial.measures)
+        ):
+            raise GazelockError(f"A factor or measure cannot be called '{name}'. Give it another plain name.")
+
+
+def rehearse(paradigm: Paradigm, screen: Geometry, is_first_block: bool) -> None:
+    """Step through a trial of each kind with a perfect eye, so that faults show before the window opens."""
+    design, responses = paradigm.design(), paradigm.task().responses
+    if not design or any(not isinstance(cell.get(paradigm.level), int | float) for cell in design):
+        raise GazelockError(f"`design` must list some trials, each with a number for '{paradigm.level}'.")
+    if set(paradigm.response_keys().values()) != set(responses):
+        raise GazelockError(f"`keys` must give exactly the task's responses: {', '.join(responses)}.")
+    for key in paradigm.response_keys().keys() & {"p", "escape"}:
+        raise GazelockError(f"The key '{key}' pauses or stops the session. Choose another for the response.")
+    paradigm.check(screen)
+    spread = np.unique(np.linspace(0, len(design) - 1, REHEARSED_CELLS).round().astype(int))
+    trials = [_rehearse_trial(paradigm, design[index], screen) for index in spread]
+    if any(trial.truth not in responses for trial in trials):
+        raise GazelockError(f"Every trial must set `trial.truth` to one of: {', '.join(responses)}.")
+    if is_first_block and all(trial.invalid_reason == NOTHING_TO_PLAY for trial in trials):
+        raise GazelockError(
+            "Each of these 'conditions' repeats an earlier trial's eye movement, and there would be none. "
+            "Add a condition that does not, or put a block of one first."
+        )
+
+
+def _rehearse_trial(paradigm: Paradigm, factors: Factors, screen: Geometry) -> Trial:
+    trial = Trial(factors, np.random.default_rng(0))
+    phases, gaze_deg = checked_phases(paradigm, trial), (0.0, 0.0)
+    try:
+        phase = next(phases)
+        for step in range(1000):
+            gaze_deg = phase.look_at_deg or gaze_deg
+            for layer in phase.scene.layers:
+                x_deg, y_deg = np.abs(layer.centre_deg(gaze_deg)) + np.divide(layer.texture.size_deg, 2)
+                require_fit(screen, f"a layer of the phase {phase.name}", (x_deg, y_deg))
+            phase = phases.send(Outcome(0.1 * step, gaze_deg, ()))
+    except StopIteration:
+        return trial
+    raise GazelockError("The trial had not ended after 1000 phases. Give its loop a limit.")

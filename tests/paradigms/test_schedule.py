@@ -1,0 +1,144 @@
+import math
+from collections import Counter
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gazelock.paradigms.adaptive import Quest, Staircase
+from gazelock.paradigms.errors import GazelockError
+from gazelock.paradigms.protocol import Protocol, load_protocol
+from gazelock.paradigms.schedule import Schedule
+
+
+def p_correct(level, threshold):
+    """A Weibull of slope 3 with 2% lapses that passes through 80% at the threshold."""
+    return 0.5 + 0.48 * (1 - (1 - 0.3 / 0.48) ** (level / threshold) ** 3)
+
+
+def recovered(track, trials, threshold, rng):
+    for _ in range(trials):
+        track.update(rng.random() < p_correct(track.level(), threshold))
+    return math.log10(track.threshold() / threshold)
+
+
+@pytest.mark.parametrize("threshold", [0.01, 0.06])
+def test_adaptive_tracks_recover_a_known_threshold(threshold):
+    rng = np.random.default_rng(0)
+    stairs = [recovered(Staircase(0.1, (0.002, 0.2), 0.8), 150, threshold, rng) for _ in range(40)]
+    quests = [recovered(Quest((0.002, 0.2), 0.8, 0.5), 60, threshold, rng) for _ in range(3)]
+    assert abs(np.mean(stairs)) < 0.04
+    assert np.std(stairs) < 0.08
+    assert abs(np.mean(quests)) < 0.07
+
+
+def play(schedule, rng, limit=10**6):
+    rows = []
+    while (planned := schedule.upcoming) and len(rows) < limit:
+        reason = rng.choice(["", "blink", "paused"], p=[0.8, 0.15, 0.05])
+        threshold = 0.02 if planned.factors["sf_cpd"] == 11 else 0.05
+        right = rng.random() < p_correct(planned.factors["contrast"], threshold)
+        rows.append(
+            {
+                name: getattr(planned, name)
+                for name in ("block", "block_name", "slot", "attempt", "stimulus_seed", "pass_number")
+            }
+            | {
+                "valid": not reason,
+                "invalid_reason": reason,
+                "truth": "a",
+                "response": "a" if right else "b",
+                **planned.factors,
+            }
+        )
+        schedule.record(rows[-1])
+    return rows
+
+
+def protocol(*blocks, **fields):
+    return Protocol(paradigm="stabilization", blocks=blocks, **fields)
+
+
+FIND = {"name": "find", "method": "staircase", "trials": 30, "parameters": {"conditions": "normal"}}
+STUDY = protocol(
+    FIND, {"name": "main", "trials": 24, "levels_from": "find", "level_scales": [1, 2], "double_pass": True}
+)
+
+
+@given(seed=st.integers(0, 99), stop=st.integers(0, 60))
+def test_a_resumed_schedule_goes_on_exactly_as_it_would_have(seed, stop):
+    rng, whole = (
+        np.random.default_rng(seed),
+        play(Schedule(STUDY, seed, 1, True), np.random.default_rng(seed)),
+    )
+    before = play(Schedule(STUDY, seed, 1, True), rng, stop)
+    resumed = Schedule(STUDY, seed, 1, True)
+    resumed.restore(before)
+    assert before + play(resumed, rng) == whole
+
+
+def test_each_frequencys_threshold_feeds_both_conditions_and_each_stimulus_comes_twice():
+    schedule = Schedule(STUDY, 0, 1, False)
+    main = [
+        row
+        for row in play(schedule, np.random.default_rng(0))
+        if row["block_name"] == "main" and row["valid"]
+    ]
+    found = {threshold.factors["sf_cpd"]: threshold.level for threshold in schedule.thresholds["find"]}
+    assert found[11] < found[4]
+    assert {(row["condition"], row["sf_cpd"], row["contrast"]) for row in main} == {
+        (condition, sf, scale * found[sf])
+        for condition in ("normal", "stabilized")
+        for sf in found
+        for scale in (1, 2)
+    }
+    passes = [[row["stimulus_seed"] for row in main if row["pass_number"] == number] for number in (1, 2)]
+    assert sorted(passes[0]) == sorted(set(passes[1]))
+    assert passes[0] != passes[1]
+
+
+@pytest.mark.parametrize("stimulus_seed", [None, 5])
+def test_stimuli_are_shared_only_when_asked_and_the_order_never_is(stimulus_seed):
+    study = protocol({"name": "main", "trials": 30}, stimulus_seed=stimulus_seed)
+    first, second = (
+        [
+            (row["stimulus_seed"], row["condition"], row["contrast"])
+            for row in play(Schedule(study, seed, 1, False), np.random.default_rng(1))
+        ]
+        for seed in (1, 2)
+    )
+    assert first != second
+    assert len(set(first) & set(second)) == (0 if stimulus_seed is None else 30)
+
+
+@pytest.mark.parametrize("count", [2, 3, 4, 5])
+def test_counterbalanced_blocks_take_each_place_and_follow_each_other_equally(count):
+    names = list("abcde"[:count])
+    study = protocol({"name": "first"}, *({"name": name} for name in names), counterbalance=names)
+    orders = [[block.name for block in study.ordered_blocks(number)] for number in range(1, 2 * count + 1)]
+    assert all(order[0] == "first" for order in orders)
+    assert set(Counter(place for order in orders for place in enumerate(order[1:])).values()) == {2}
+    assert set(Counter(pair for order in orders for pair in pairwise(order[1:])).values()) == {2}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('blocks = [{name = "a", trails = 3}]', "no setting 'blocks.trails'. Did you mean 'trials'"),
+        ('blocks = [{name = "a"}, {name = "a"}]', "used twice"),
+        ('blocks = [{name = "a", levels_from = "b"}]', "earlier adaptive block"),
+        ('counterbalance = ["x"]', "names no block 'x'"),
+        (
+            'counterbalance = ["a", "b"]\n'
+            'blocks = [{name = "a", method = "quest"}, {name = "b", levels_from = "a"}]',
+            "before 'a'",
+        ),
+        ('blocks = [{name = "a", method = "quest", double_pass = true}]', "sets its own levels"),
+    ],
+)
+def test_a_bad_protocol_is_refused_by_name(tmp_path, text, message):
+    (tmp_path / "p.toml").write_text(f'paradigm = "stabilization"\n{text}\n')
+    with pytest.raises(GazelockError, match=message):
+        load_protocol(tmp_path / "p.toml")
