@@ -1,5 +1,6 @@
 """A recording's life: its spool is started, then built into the file, now or after a crash."""
 
+import sqlite3
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -39,7 +40,14 @@ def describe(plan: Plan, segment: Segment) -> Metadata:
 
 def finish(path: Path, networks: Sequence[NetworkSpec] | None = None) -> None:
     """Build the recording from its spool. Hold its lock. By default, only shipped networks are filled in."""
-    build_recording(path, lambda writer: _fill_in(writer, networks))
+    try:
+        build_recording(path, lambda writer: _fill_in(writer, networks))
+    # h5py reports a full disk as either of the first two.
+    except (OSError, RuntimeError, sqlite3.OperationalError) as error:
+        raise GazelockError(
+            f"{path} could not be built ({error}). Its data are safe in {spool_path(path)}: "
+            "make room on that disk, then open it again with `gazelock report`."
+        ) from None
 
 
 def _fill_in(writer: RecordingWriter, networks: Sequence[NetworkSpec] | None) -> None:
@@ -66,10 +74,4 @@ def recover(path: Path) -> None:
     """Hold the recording's lock."""
     if spool_path(path).exists():
         notice(f"Recovering {path} from an interrupted session.")
-        try:
-            finish(path)
-        except OSError as error:
-            raise GazelockError(
-                f"{path} could not be built ({error}). Its data are safe in {spool_path(path)}: "
-                "make room on that disk, then open it again."
-            ) from None
+        finish(path)

@@ -113,7 +113,7 @@ def validate(observer: NetworkObserver, task: Task) -> None:
             )
         return logits.float()
 
-    for steps in (7, 12):
+    for steps in (7, 1, 12):
         inputs = (
             observer.tensor(rng.random((2, steps, *shape))),
             observer.tensor(rng.normal(0, 0.1, (2, steps, 2))),

@@ -85,7 +85,7 @@ class SaccadeOnset:
 
 @dataclass
 class Answer:
-    """The participant has answered. A key pressed at any time since the view began counts."""
+    """The participant has answered. Any key since the last viewed phase began counts."""
 
     timeout_s: float = 10.0
     failure: str = "no_answer"

@@ -15,6 +15,7 @@ from gazelock.paradigms.seeds import derive_seed
 MAX_REQUEUES: Final = 3
 # These say nothing about the trial, so they use up none of its attempts.
 INTERRUPTIONS: Final = frozenset({"stopped", "paused", "tracker_silent"})
+INCOMPLETE_RECORD: Final = "incomplete_record"
 PRACTICE_EASE: Final = 3.0
 
 
@@ -69,7 +70,8 @@ class Schedule:
                 upcoming.slot,
                 upcoming.attempt,
             ):
-                self.record(row)
+                # The session that ran it could not know of the gap, and went on as if it were valid.
+                self.record({**row, "valid": 1} if row["invalid_reason"] == INCOMPLETE_RECORD else row)
 
     def _plan(self) -> Generator[Planned, Mapping[str, Any], None]:
         for number, block in self._blocks:

@@ -15,6 +15,7 @@ from gazelock.paradigms import tables
 from gazelock.paradigms.errors import GazelockError
 from gazelock.paradigms.gaze.estimate import estimate_eye_path
 from gazelock.paradigms.geometry import Floats
+from gazelock.paradigms.schedule import INCOMPLETE_RECORD
 from gazelock.paradigms.view import ViewNote
 from gazelock.recordings.events import add_gaze_events
 from gazelock.recordings.files import spool_path, staged
@@ -75,7 +76,7 @@ def _copy_segment(spool: Spool, metadata: Metadata, writer: RecordingWriter) -> 
     viewed = {note.trial for note in notes} - incomplete
     for row in trials:
         if row["valid"] and row["trial"] not in viewed:
-            row.update(valid=0, invalid_reason="incomplete_record")
+            row.update(valid=0, invalid_reason=INCOMPLETE_RECORD)
     finished = {row["trial"] for row in trials}
     writer.append("trials", pd.DataFrame(trials))
     answers = [body["answer"] for body in messages["trial"]] + messages["answer"]

@@ -39,7 +39,7 @@ COLUMNS: Final[dict[str, dict[str, str]]] = {
         "observer_kind": "human, simulated or network",
         "gaze_mode": "own: the observer moved its own eye; yoked: it followed the participant's",
         "response": "Empty if there was none",
-        "rt_s": "From the start of the view to the key press; people only",
+        "rt_s": "From the onset of the view's last phase to the key press; people only",
         "confidence": "A model's own probability that its response is right",
         "replayed": "1 if the answer was computed afterwards from the recording",
     },

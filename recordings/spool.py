@@ -4,6 +4,7 @@ import json
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from contextlib import closing
 from pathlib import Path
 from typing import Any, Final
 
@@ -13,7 +14,7 @@ from gazelock.paradigms import tables
 from gazelock.paradigms.counters import CounterSet
 from gazelock.paradigms.geometry import Floats
 from gazelock.paradigms.scene import Texture
-from gazelock.recordings.files import InUseError, beside
+from gazelock.recordings.files import InUseError, staged
 from gazelock.recordings.format import VERSION, Metadata
 
 # Long enough for the recorder of a killed session to notice and leave.
@@ -48,25 +49,18 @@ class Spool:
 
     @staticmethod
     def create(path: Path, metadata: Metadata) -> None:
-        """Under another name first, so that a spool is never found without its metadata."""
-        unfinished = beside(path, "new")
-        for leftover in (unfinished, *Spool._side_files(path)):
-            leftover.unlink(missing_ok=True)
-        database = sqlite3.connect(unfinished)
-        database.executescript(f"PRAGMA journal_mode=MEMORY; PRAGMA user_version={VERSION};{SCHEMA}")
-        database.execute("INSERT INTO metadata VALUES (?)", (metadata.model_dump_json(),))
-        database.commit()
-        database.close()
-        unfinished.replace(path)
+        """There must be none yet. It is staged, so that a spool is never found without its metadata."""
+        # A log left by an earlier spool of this name would be replayed into the new one.
+        Spool.delete(path)
+        with staged(path) as partial, closing(sqlite3.connect(partial)) as database:
+            database.executescript(f"PRAGMA journal_mode=MEMORY; PRAGMA user_version={VERSION};{SCHEMA}")
+            database.execute("INSERT INTO metadata VALUES (?)", (metadata.model_dump_json(),))
+            database.commit()
 
     @staticmethod
     def delete(path: Path) -> None:
-        for file in (path, *Spool._side_files(path)):
-            file.unlink(missing_ok=True)
-
-    @staticmethod
-    def _side_files(path: Path) -> list[Path]:
-        return [path.with_name(path.name + ending) for ending in ("-wal", "-journal")]
+        for ending in ("", "-wal", "-journal"):
+            path.with_name(path.name + ending).unlink(missing_ok=True)
 
     def add_rows(self, stream: str, rows: Floats) -> None:
         for run in self.held[stream].add_new(rows):

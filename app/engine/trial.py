@@ -42,7 +42,7 @@ class TrialRun:
         self._onsets: list[tuple[Phase, float]] = []
         self._view_frames: list[Frame] = []
         self._view_scenes: dict[int, str] = {}
-        self._view_end_s = math.inf
+        self._view_end_s = self._question_s = math.inf
         self._missed_in_view = 0
         self._first_gaze_counter = 0
         self._answer: Mapping[str, Any] | None = None
@@ -95,6 +95,9 @@ class TrialRun:
                 outcome = self._show(phase)
                 phase = self._phases.send(outcome)
         except _Interrupted as interruption:
+            if self._view_end_s == math.inf:
+                # Half a stimulus is no question to put to a network.
+                self._view_frames.clear()
             return str(interruption)
         except StopIteration:
             pass
@@ -124,6 +127,9 @@ class TrialRun:
     def _follow(self, phase: Phase, frame: Frame) -> None:
         if frame.is_first:
             self._onsets.append((phase, frame.flip_s))
+            if phase.viewed:
+                # A key pressed before the last part of the stimulus was a slip, not an answer.
+                self._question_s, self._answer = frame.flip_s + self._panel_delay_s, None
         if self._view_frames and self._view_end_s == math.inf:
             self._missed_in_view += frame.missed
             if not phase.viewed:
@@ -177,8 +183,8 @@ class TrialRun:
     def _poll_answer(self) -> Mapping[str, Any] | None:
         if not self._by_person:
             return self._stage.world.stand_in_answer(self._number)
-        press = self._stage.first_press(self._keys, self._view_start_s)
-        return {"response": press[0], "rt_s": press[1] - self._view_start_s} if press else None
+        press = self._stage.first_press(self._keys, self._question_s)
+        return {"response": press[0], "rt_s": press[1] - self._question_s} if press else None
 
     def _gaze_fault(self, end_s: float) -> str:
         limit_deg, delay_s = self._planned.paradigm.max_saccade_deg, self._panel_delay_s

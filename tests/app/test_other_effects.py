@@ -19,10 +19,9 @@ def trials_of(folder, paradigm, trials, models=(), **options):
         return recording.trials()
 
 
-def thresholds(folder, paradigm, trials):
-    block = f'name = "find", method = "staircase", trials = {trials}, target_correct = 0.75'
-    (folder / "p.toml").write_text(f'paradigm = "{paradigm}"\nblocks = [{{ {block} }}]')
-    with api.open_recording(api.simulate(folder / "p.toml", folder / "a.h5", models=[])) as recording:
+def thresholds(folder, paradigm, trials=None):
+    protocol = CHECKOUT / f"docs/examples/{paradigm}_thresholds.toml"
+    with api.open_recording(api.simulate(protocol, folder / "a.h5", trials=trials, models=[])) as recording:
         return threshold_table(recording)
 
 
@@ -51,7 +50,7 @@ def test_playback_moves_the_stimulus_as_on_its_source_trial_and_costs_nothing(tm
 
 
 def test_vernier_threshold_grows_in_the_dark_and_is_lower_with_a_lit_reference(tmp_path):
-    found = thresholds(tmp_path, "vernier", 720).set_index(["condition", "isi_s"])["threshold"]
+    found = thresholds(tmp_path, "vernier").set_index(["condition", "isi_s"])["threshold"]
     assert found["dark", 0.1] < found["dark", 0.5]
     assert found["dark", 1.0] > 1.5 * found["dark", 0.1]
     assert (found["lit"] < found["dark"]).all()
@@ -74,7 +73,7 @@ def test_the_three_way_form_is_answered_three_ways(tmp_path):
 
 
 def test_a_blank_at_least_halves_the_displacement_threshold(tmp_path):
-    found = thresholds(tmp_path, "displacement", 300).set_index("condition")["threshold"]
+    found = thresholds(tmp_path, "displacement").set_index("condition")["threshold"]
     assert found["blank"] <= found["no-blank"] / 2
     assert 0.3 < found["no-blank"] < 1.2
 
