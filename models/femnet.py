@@ -31,6 +31,9 @@ LATTICE: Final = Lattice(
     noise_sd=0.05,
 )
 MOVEMENT: Final = MovementSignal(gain=0.9, noise_deg_per_root_s=0.5 * ARCMIN_DEG, delay_s=0)
+DESCRIPTION: Final = Description(
+    name="femnet", kind="network", gaze_modes=("yoked", "own"), lattice=LATTICE, movement=MOVEMENT
+)
 
 LONGEST_STEP_DEG: Final = 3 * ARCMIN_DEG
 STEP_SD_DEG: Final = 0.8 * ARCMIN_DEG
@@ -103,12 +106,5 @@ class FemNetObserver(NetworkObserver):
 
 def load(task: Task, weights: Path, device: torch.device) -> NetworkObserver:
     network = FemNet()
-    description = Description(
-        name="femnet",
-        kind="network",
-        gaze_modes=("yoked", "own"),
-        lattice=LATTICE,
-        movement=MOVEMENT,
-        weights_sha256=load_weights(network, weights),
-    )
+    description = DESCRIPTION.model_copy(update={"weights_sha256": load_weights(network, weights)})
     return FemNetObserver(network, description, device)
