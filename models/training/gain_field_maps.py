@@ -44,7 +44,7 @@ def fit_maps(run: TrainingRun, maps: GainFieldMaps, rounds: int, stage: str, wid
 
     def losses(_: int, rng: np.random.Generator) -> Iterator[tuple[Optimizer, Tensor]]:
         drawn = examples(rng, BATCH * STEPS_A_ROUND, run.device, widest, SHARE_WITHOUT_OBJECT)
-        for retina, eye, position in zip(*(part.split(BATCH) for part in drawn), strict=True):
+        for retina, eye, position in zip(*(part.chunk(STEPS_A_ROUND) for part in drawn), strict=True):
             yield optimizer, (maps(retina, eye) - position).square().mean()
 
     fit(run, maps, [optimizer], rounds, losses, stage=stage)
