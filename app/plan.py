@@ -18,10 +18,11 @@ from gazelock.models.catalog import (
 from gazelock.models.spec import NetworkSpec, parse_model
 from gazelock.paradigms.catalog import blame_file
 from gazelock.paradigms.errors import GazelockError, Settings
+from gazelock.paradigms.levels import check_blocks
 from gazelock.paradigms.paradigm import Task
-from gazelock.paradigms.protocol import Protocol, Threshold, load_protocol
+from gazelock.paradigms.protocol import Protocol, load_protocol
 from gazelock.paradigms.rehearsal import rehearse
-from gazelock.paradigms.schedule import Schedule, block_cells
+from gazelock.paradigms.schedule import Schedule
 
 NO_NETWORK: Final = "none"
 RESERVED_NAMES: Final = (STAND_IN, "human", "display", "recorder", "tracker")
@@ -53,7 +54,13 @@ class Plan(Settings):
                 f"Counterbalancing takes its order from the number in the participant's code, and "
                 f"'{self.participant}' has none. Use a code such as P07."
             )
-        return Schedule(self.protocol, self.seed, int(numbers[-1]) if numbers else 0, self.by_person)
+        return Schedule(
+            self.protocol,
+            self.seed,
+            int(numbers[-1]) if numbers else 0,
+            self.by_person,
+            1 / self.rig.screen.refresh_hz,
+        )
 
 
 def make_plan(
@@ -128,18 +135,12 @@ def _check(plan: Plan) -> None:
     require_known_responses(task)
     if not plan.by_person:
         require_stand_in(task)
-    thresholds: dict[str, list[Threshold]] = {}
+    can_be_first = protocol.counterbalance if protocol.blocks[0].name in protocol.counterbalance else ()
     with blame_file(protocol.paradigm):
         for block in protocol.blocks:
-            paradigm = protocol.paradigm_in(block)
-            rehearse(paradigm, plan.rig.screen, block is protocol.blocks[0])
-            if not block.reads_recording:
-                cells = block_cells(block, paradigm, thresholds.get(block.levels_from, ()))
-                thresholds[block.name] = [
-                    Threshold(
-                        factors={k: v for k, v in cell.items() if k != paradigm.level},
-                        level=cell[paradigm.level],
-                    )
-                    for cell in cells
-                    if cell[paradigm.level] > 0
-                ]
+            rehearse(
+                protocol.paradigm_in(block),
+                plan.rig.screen,
+                block.name in (protocol.blocks[0].name, *can_be_first),
+            )
+        check_blocks(protocol)

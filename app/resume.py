@@ -3,18 +3,23 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from gazelock.app.engine.memory import REMEMBERED_PATHS, Past
 from gazelock.app.plan import Plan
 from gazelock.app.storage import describe, open_recording
 from gazelock.paradigms import tables
 from gazelock.paradigms.errors import GazelockError
+from gazelock.paradigms.levels import FEWEST_FOR_A_THRESHOLD, check_blocks
+from gazelock.paradigms.phases import GazePath
 from gazelock.paradigms.protocol import Block, Threshold
 from gazelock.recordings.format import Metadata
 from gazelock.recordings.reader import Recording
+from gazelock.recordings.views import stored_note
 
 
 class Progress(NamedTuple):
-    history: tuple[dict[str, Any], ...] = ()
-    last_trial: int = 0
+    past: Past
     last_life: int = 0
     end_s: float = 0.0
 
@@ -31,11 +36,26 @@ def read_progress(recording: Recording) -> Progress:
         if recording.rows(table)
     ]
     return Progress(
-        history=tuple({str(name): value for name, value in row.items()} for row in history),
-        last_trial=int(max([0, *begun.unique(), *(row["trial"] for row in history)])),
+        past=Past(
+            rows=history,
+            paths=_last_paths(recording),
+            last_trial=int(max([0, *begun.unique(), *(row["trial"] for row in history)])),
+        ),
         last_life=int(max((row[tables.COUNTER] for row in last_rows), default=0)) // tables.ROWS_PER_LIFE,
         end_s=max([0.0, *(row[tables.TIME] for row in last_rows), *(row["end_s"] for row in history)]),
     )
+
+
+def _last_paths(recording: Recording) -> list[GazePath]:
+    valid = recording.table("trials").query("valid == 1")[["trial"]]
+    frames = recording.array("frames", ("flip_s", "gaze_time_s"))
+    gaze_time_s, paths = recording.file["gaze/time_s"][:], []
+    for view in recording.table("views").merge(valid).tail(REMEMBERED_PATHS).to_dict("records"):
+        flips_s, used_s = frames[slice(*np.searchsorted(frames[:, 0], stored_note(view).flip_span_s))].T
+        samples = np.searchsorted(gaze_time_s, used_s)
+        gaze_deg = recording.array("gaze", ("x_deg", "y_deg"), slice(samples[0], samples[-1] + 1))
+        paths.append(GazePath.of(view["trial"], flips_s.tolist(), gaze_deg[samples - samples[0]].tolist()))
+    return paths
 
 
 def require_same_session(plan: Plan, stored: Metadata, path: Path) -> None:
@@ -84,7 +104,9 @@ def with_earlier_thresholds(plan: Plan) -> Plan:
         block.model_copy(update={"thresholds": _thresholds(block, plan)}) if block.reads_recording else block
         for block in plan.protocol.blocks
     )
-    return plan.model_copy(update={"protocol": plan.protocol.model_copy(update={"blocks": blocks})})
+    protocol = plan.protocol.model_copy(update={"blocks": blocks})
+    check_blocks(protocol)
+    return plan.model_copy(update={"protocol": protocol})
 
 
 def _thresholds(block: Block, plan: Plan) -> tuple[Threshold, ...]:
@@ -98,12 +120,29 @@ def _thresholds(block: Block, plan: Plan) -> tuple[Threshold, ...]:
             f"not {plan.participant}'s {plan.protocol.base.name}. "
             "Correct 'levels_from'."
         )
-    factors = [name for name in about.factors if name != about.level]
-    tracked = trials.dropna(subset="threshold")
-    last = tracked.drop_duplicates(factors, keep="last") if factors else tracked.tail(1)
-    if last.empty:
-        raise GazelockError(f"{path} has no trial of an adaptive block. Run a threshold block first.")
+    adaptive = {b["name"]: b for b in about.protocol["blocks"] if b["method"] != "constant"}
+    name = block.levels_block or next(iter(adaptive), "")
+    if name not in adaptive or (len(adaptive) > 1 and not block.levels_block):
+        raise GazelockError(
+            f"Block '{block.name}' needs one adaptive block of {path}, which has: "
+            f"{', '.join(adaptive) or 'none'}. Name it with 'levels_block'."
+        )
+    run = trials[trials["block_name"] == name]
+    planned = adaptive[name]["trials"] or int(
+        adaptive[name]["parameters"].get("trials", about.parameters["trials"])
+    )
+    factors = [factor for factor in about.factors if factor != about.level]
+    tracks = [rows for _, rows in run[run[about.level] > 0].assign(_all=0).groupby([*factors, "_all"])]
+    if (
+        run["slot"].nunique() < planned
+        or min((t["valid"].sum() for t in tracks), default=0) < FEWEST_FOR_A_THRESHOLD
+    ):
+        raise GazelockError(
+            f"The block '{name}' of {path} is unfinished, or has a track with under {FEWEST_FOR_A_THRESHOLD} "
+            "valid trials. Finish it with --resume, or run it again."
+        )
+    lasts = [track.dropna(subset="threshold").to_dict("records")[-1] for track in tracks]
     return tuple(
-        Threshold(factors={name: row[name] for name in factors}, level=row["threshold"])
-        for row in last.to_dict("records")
+        Threshold(factors={factor: row[factor] for factor in factors}, level=row["threshold"])
+        for row in lasts
     )

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from gazelock.app.engine.memory import Past
 from gazelock.app.engine.session import Session
 from gazelock.app.plan import Plan
 from gazelock.app.progress import progress_bar
@@ -21,6 +22,7 @@ from gazelock.paradigms import tables
 from gazelock.paradigms.errors import GazelockError
 from gazelock.paradigms.gaze.estimate import estimate_eye_path, true_eye_path
 from gazelock.paradigms.geometry import Floats, Point
+from gazelock.paradigms.phases import GazePath
 from gazelock.paradigms.scene import Texture
 from gazelock.paradigms.seeds import derive_seed
 from gazelock.paradigms.view import View, ViewNote
@@ -40,7 +42,7 @@ def simulate_plan(plan: Plan, out: Path) -> None:
             ):
                 world = SimulatedWorld(plan, spool, progress)
                 with threadpool_limits(1):
-                    Session(plan, VirtualDisplay(plan.rig.screen.refresh_hz), world).run()
+                    Session(plan, VirtualDisplay(plan.rig.screen.refresh_hz), world, Past()).run()
                 world.save()
         except GazelockError:
             # It can be run again once the fault is mended, and should not block its own name.
@@ -99,6 +101,9 @@ class SimulatedWorld:
             for network in self._networks:
                 for answer in answer_view(network, self._task, view, eye_deg):
                     self.mark("answer", answer)
+
+    def keep_path(self, path: GazePath) -> None:
+        pass
 
     def stand_in_answer(self, trial: int) -> Mapping[str, Any] | None:
         return self._answer

@@ -32,6 +32,7 @@ def describe(plan: Plan, segment: Segment) -> Metadata:
         task=plan.protocol.task(),
         parameters=paradigm.model_dump(mode="json"),
         protocol=plan.protocol.model_dump(mode="json"),
+        planned_trials=sum(plan.protocol.paradigm_in(block).trials for block in plan.protocol.blocks),
         seed=plan.seed,
         rig=plan.rig.model_dump(mode="json"),
         networks=tuple(spec.model_dump(mode="json") for spec in plan.networks),

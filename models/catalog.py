@@ -20,7 +20,7 @@ STAND_INS: Final = {
     "matching": ("size_deg",),
 }
 # Models answer by position in the list, so for these kinds its order is fixed.
-RESPONSES: Final = {
+RESPONSES: Final[dict[str, list[tuple[str, ...]]]] = {
     "tilt": [("left", "right")],
     "vernier": [("below", "above"), ("below", "same", "above")],
     "displacement": [("backward", "forward")],

@@ -6,7 +6,7 @@ from typing import Final, Protocol
 import numpy as np
 
 FIRST_STEP_LOG10: Final = 0.2
-LAST_STEP_LOG10: Final = 0.05
+LAST_STEP_LOG10: Final = 0.025
 SETTLING_REVERSALS: Final = 4
 LAPSE_RATE: Final = 0.02
 
@@ -39,8 +39,10 @@ class Staircase:
         self._last_correct = correct
         if self._reversals >= SETTLING_REVERSALS:
             self._settled.append(self._at)
-        down = max(FIRST_STEP_LOG10 / 2**self._reversals, LAST_STEP_LOG10 / 2)
-        step = -down if correct else min(down / self._down_per_up, FIRST_STEP_LOG10)
+        finest = max(FIRST_STEP_LOG10 * 0.5**self._reversals, LAST_STEP_LOG10)
+        up = min(finest / self._down_per_up, FIRST_STEP_LOG10)
+        # Until the first error it only has to get near, so it comes down in strides.
+        step = -(up * self._down_per_up if self._reversals else FIRST_STEP_LOG10) if correct else up
         self._at = min(max(self._at + step, self._low), self._high)
 
     def threshold(self) -> float:

@@ -22,6 +22,7 @@ class Displacement(Paradigm):
         "Press the UP arrow if that step went further the same way,\nand the DOWN arrow if it went back."
     )
     keys: ClassVar = {"down": "backward", "up": "forward"}
+    networks = ("gain-field",)
     level = "step_deg"
     viewing_factors = ("condition", "blank_s")
 

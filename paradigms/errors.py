@@ -53,4 +53,6 @@ def _explain(model: type[Settings], problem: Mapping[str, Any]) -> str:
     if problem["type"] == "missing":
         return f"'{name}' is missing; add it."
     reason = problem["msg"].removeprefix("Value error, ")
+    if isinstance(problem["input"], Mapping) and name:
+        return f"'{name}': {reason}."
     return f"'{name}' cannot be {problem['input']!r}. {reason}." if name else f"{reason}."

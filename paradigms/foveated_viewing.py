@@ -33,6 +33,7 @@ class FoveatedViewing(Paradigm):
         "Press the number of the copy that matches what you saw."
     )
     keys: ClassVar = {"1": "1", "2": "2", "3": "3", "4": "4"}
+    networks = ("convlstm",)
     level = "hue_change_deg"
 
     trials: int = Field(200, ge=1, le=100_000, description="Valid trials to collect")

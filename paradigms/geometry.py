@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from gazelock.paradigms.errors import Settings
 
@@ -55,3 +55,12 @@ class Screen(Geometry):
     index: int = Field(0, ge=0, description="Which monitor")
     fullscreen: bool = True
     virtual_refresh: bool = Field(False, description="Pace flips by a timer, where there is no vertical sync")
+
+    @model_validator(mode="after")
+    def _pixels_are_square(self) -> "Screen":
+        if max(self.distance_px) > 1.15 * min(self.distance_px):
+            raise ValueError(
+                "Its sizes give pixels far from square. Check 'width_cm' and 'height_cm', "
+                "and use the panel's own resolution"
+            )
+        return self

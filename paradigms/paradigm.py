@@ -68,6 +68,8 @@ class Paradigm(Settings):
     """The networks that run when none is named."""
     level: ClassVar[str]
     """The factor that sets the difficulty, the larger the easier. 0 marks a catch trial, NaN a fixed one."""
+    level_is_duration: ClassVar[bool] = False
+    """If so it is rounded to whole frames, so that each row states what was shown."""
     viewing_factors: ClassVar[tuple[str, ...]] = ("condition",)
     """A threshold carries over to trials that differ only in these."""
     background: ClassVar[float] = 0.5

@@ -53,6 +53,10 @@ class Fixation:
     failure: str = "no_fixation"
     _away_at_s: float = field(default=0.0, init=False)
 
+    def __post_init__(self) -> None:
+        # The limit is on starting to fixate, so a long hold does not run into it.
+        self.timeout_s += self.hold_s
+
     def met(self, now: Moment) -> bool:
         if not now.tracked or math.dist(now.gaze_deg, self.at_deg) > self.radius_deg:
             self._away_at_s = now.elapsed_s
@@ -101,6 +105,13 @@ class GazePath:
     trial: int
     time_s: Sequence[float]
     moved_deg: Sequence[Point]
+
+    @classmethod
+    def of(cls, trial: int, flips_s: Sequence[float], gaze_deg: Sequence[Point]) -> "GazePath":
+        x_deg, y_deg = gaze_deg[0]
+        return cls(
+            trial, [flip_s - flips_s[0] for flip_s in flips_s], [(x - x_deg, y - y_deg) for x, y in gaze_deg]
+        )
 
     def at(self, time_s: float) -> Point:
         return self.moved_deg[max(0, bisect_right(self.time_s, time_s) - 1)]

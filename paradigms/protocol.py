@@ -27,6 +27,7 @@ class Block(Settings):
     feedback: bool = False
     double_pass: bool = Field(False, description="Show each stimulus twice, once in each half")
     levels_from: str = Field("", description="An earlier adaptive block, or a recording that holds one")
+    levels_block: str = Field("", description="Which of that recording's adaptive blocks, if it has several")
     level_scales: tuple[Annotated[float, Field(gt=0)], ...] = Field((1.0,), min_length=1)
     thresholds: tuple[Threshold, ...] = Field((), description="Filled in from the recording in `levels_from`")
 
@@ -34,6 +35,12 @@ class Block(Settings):
     def _fixed_levels_only(self) -> "Block":
         if self.method != "constant" and (self.double_pass or self.levels_from):
             raise ValueError("An adaptive block sets its own levels; remove 'double_pass' and 'levels_from'")
+        if (self.level_scales != (1,) and not self.levels_from) or (
+            self.levels_block and not self.reads_recording
+        ):
+            raise ValueError(
+                "'level_scales' needs 'levels_from', and 'levels_block' needs it to be a recording"
+            )
         return self
 
     @property

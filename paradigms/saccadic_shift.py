@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from functools import cached_property
+from itertools import islice
 from typing import Annotated, ClassVar, Final, Literal
 
 import numpy as np
@@ -42,7 +43,9 @@ class SaccadicShift(Paradigm):
         "A picture flashes in the middle of the noise. Press the number of its kind."
     )
     keys: ClassVar = {}
+    networks = ("cd-cnn",)
     level = "exposure_s"
+    level_is_duration = True
 
     conditions: tuple[Literal["saccade", "jump"], ...] = Field(
         ("saccade", "jump"),
@@ -152,7 +155,12 @@ class SaccadicShift(Paradigm):
 
     def _earlier_saccade(self, trial: Trial, cue_deg: Point) -> tuple[Point, float]:
         """Its vector, and the time from its cue to its landing."""
-        own = [row for row in trial.earlier[-200:] if row["valid"] and row["condition"] == "saccade"]
+        own = list(
+            islice(
+                (row for row in reversed(trial.earlier) if row["valid"] and row["condition"] == "saccade"),
+                100,
+            )
+        )
         if not own:
             trial.invalid_reason = NOTHING_TO_PLAY
             return cue_deg, 0.2

@@ -28,6 +28,7 @@ class Vernier(Paradigm):
         "Press the UP arrow if the second was higher, and the DOWN arrow if it was lower."
     )
     keys: ClassVar = {"down": "below", "right": "same", "up": "above"}
+    networks = ("cd-cnn", "gain-field")
     level = "offset_arcmin"
     background = 0.0
 

@@ -15,7 +15,7 @@ class InUseError(GazelockError):
 
 
 def beside(path: Path, suffix: str) -> Path:
-    return path.with_name(f"{path.name}.{suffix}")
+    return path.parent / f"{path.name}.{suffix}"
 
 
 def spool_path(path: Path) -> Path:
@@ -25,6 +25,8 @@ def spool_path(path: Path) -> Path:
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Be the only program that may write this recording. The system frees the lock if we are killed."""
+    if path.is_dir():
+        raise GazelockError(f"{path} is a folder. Name a file, such as {path / 'session.h5'}.")
     path.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(beside(path, "lock"), timeout=0)
     try:

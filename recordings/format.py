@@ -135,6 +135,7 @@ class Metadata(Settings):
     task: Task | None = None
     parameters: dict[str, Any] = Field(default_factory=dict, description="All of them, defaults included")
     protocol: dict[str, Any] = Field(default_factory=dict)
+    planned_trials: int = Field(0, description="In all blocks, without practice")
     seed: int = 0
     rig: dict[str, Any] = Field(default_factory=dict)
     networks: tuple[dict[str, Any], ...] = Field((), description="Those asked to answer every view")

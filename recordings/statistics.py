@@ -12,6 +12,7 @@ from gazelock.recordings.scoring import (
     catch_table,
     describe,
     difference_table,
+    invalid_reasons,
     threshold_table,
 )
 
@@ -31,6 +32,9 @@ def comparison_text(recording: Recording) -> str:
         return "This recording has no trials."
     parts = [_as_text(table) for table in result_tables(recording, intervals=False).values()]
     warning = ["Pilot data: not for analysis."] if about.pilot else []
+    valid = len(recording.table("trials").query("valid == 1 and block > 0"))
+    lost = ", ".join(f"{count} {reason}" for reason, count in invalid_reasons(recording).items())
+    warning.append(f"{valid} valid trials of {about.planned_trials} planned. Invalid: {lost or 'none'}.")
     return "\n\n".join(warning + (parts or ["No valid trial outside practice has a response."]))
 
 

@@ -1,9 +1,9 @@
 """Rebuilding each trial's view from a recording, for replay."""
 
 import json
-from collections.abc import Container, Iterator
+from collections.abc import Container, Hashable, Iterator, Mapping
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,12 @@ class StoredView(NamedTuple):
     """The stored estimate of the eye's path."""
 
 
+def stored_note(row: Mapping[Hashable, Any]) -> ViewNote:
+    """From a row of the views table, without its scenes."""
+    fields = ("trial", "start_s", "end_s", "panel_delay_s", "noise_seed")
+    return ViewNote(**{name: row[name] for name in fields}, scenes={})
+
+
 def stored_views(recording: Recording, trials: Container[int] | None = None) -> Iterator[StoredView]:
     flip_s = recording.file["frames/flip_s"][:]
     scene_json = dict(zip(*(column for _, column in recording.table("scenes").items()), strict=True))
@@ -28,10 +34,7 @@ def stored_views(recording: Recording, trials: Container[int] | None = None) -> 
     for row in recording.table("views").to_dict("records"):
         if trials is not None and row["trial"] not in trials:
             continue
-        note = ViewNote(
-            **{name: row[name] for name in ("trial", "start_s", "end_s", "panel_delay_s", "noise_seed")},
-            scenes={},
-        )
+        note = stored_note(row)
         shown = slice(*np.searchsorted(flip_s, note.flip_span_s))
         frames = np.column_stack([column[shown] for column in frame_columns])
         # In the order shown, as live: the order of a sum changes its last bits.

@@ -1,26 +1,33 @@
 """What the engine carries from one trial to the next."""
 
 from collections import deque
-from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
+from pydantic import Field
 
-from gazelock.app.engine.stage import Frame
+from gazelock.paradigms.errors import Settings
 from gazelock.paradigms.geometry import Point
 from gazelock.paradigms.phases import GazePath
 
+REMEMBERED_PATHS: Final = 20
+
+
+class Past(Settings):
+    """What a session that starts, resumes or is restarted knows of the trials before."""
+
+    rows: list[dict[str, Any]] = Field(
+        default_factory=list, description="Each with the participant's response"
+    )
+    paths: list[GazePath] = Field(default_factory=list)
+    last_trial: int = 0
+
 
 class Memory:
-    def __init__(self, rows: Sequence[Mapping[str, Any]]) -> None:
-        self.rows = list(rows)
-        self.paths: deque[GazePath] = deque(maxlen=20)
+    def __init__(self, past: Past) -> None:
+        self.rows = list(past.rows)
+        self.paths = deque(past.paths, maxlen=REMEMBERED_PATHS)
         self._misses_deg: deque[Point] = deque(maxlen=15)
-
-    def add_path(self, trial: int, frames: Sequence[Frame]) -> None:
-        start_s, (x_deg, y_deg) = frames[0].flip_s, frames[0].gaze_deg
-        moved_deg = [(frame.gaze_deg[0] - x_deg, frame.gaze_deg[1] - y_deg) for frame in frames]
-        self.paths.append(GazePath(trial, [frame.flip_s - start_s for frame in frames], moved_deg))
 
     def add_fixation(self, target_deg: Point, gaze_deg: Point) -> None:
         self._misses_deg.append((gaze_deg[0] - target_deg[0], gaze_deg[1] - target_deg[1]))

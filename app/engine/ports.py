@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
 from gazelock.paradigms.geometry import Floats, Point
+from gazelock.paradigms.phases import GazePath
 from gazelock.paradigms.scene import Scene, Texture
 from gazelock.paradigms.view import ViewNote
 
@@ -46,6 +47,9 @@ class World(Protocol):
         """Deliver a trial's textures before it starts."""
 
     def show_observers(self, note: ViewNote) -> None: ...
+
+    def keep_path(self, path: GazePath) -> None:
+        """Hold it for a restarted display, whose playback trials will need it."""
 
     def stand_in_answer(self, trial: int) -> Mapping[str, Any] | None:
         """The simulated observer's answer, once it has one."""

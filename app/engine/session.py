@@ -2,11 +2,11 @@
 
 import gc
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Final
+from typing import Final
 
-from gazelock.app.engine.memory import Memory
+from gazelock.app.engine.memory import Memory, Past
 from gazelock.app.engine.ports import Display, World
 from gazelock.app.engine.stage import Stage
 from gazelock.app.engine.trial import TrialRun
@@ -21,7 +21,7 @@ PRESS_TO_GO_ON: Final = "\n\nPress SPACE to go on."
 LOCKSTEP_WAIT_S: Final = 2.0
 RIG_WAIT_S: Final = 300.0
 PERSON_WAIT_S: Final = 3600.0
-FAILURES_BEFORE_PAUSE: Final = 5
+INVALID_BEFORE_PAUSE: Final = 8
 
 
 class _Stopped(Exception):
@@ -39,24 +39,16 @@ class _When:
 
 
 class Session:
-    def __init__(
-        self,
-        plan: Plan,
-        display: Display,
-        world: World,
-        history: Sequence[Mapping[str, Any]] = (),
-        last_trial: int = 0,
-    ) -> None:
-        """`history` holds the rows of trials already recorded, each with the participant's response."""
+    def __init__(self, plan: Plan, display: Display, world: World, past: Past) -> None:
         self._plan, self._world = plan, world
         self._stage = Stage(display, world)
         self._schedule = plan.schedule()
-        self._schedule.restore(history)
-        self._memory = Memory(history)
-        self._number = last_trial
+        self._schedule.restore(past.rows)
+        self._memory = Memory(past)
+        self._number = past.last_trial
         self._interval_from_s = display.now_s()
         self._trials_since_rest = 0
-        self._failures_in_a_row = 0
+        self._invalid_in_a_row = 0
 
     def run(self) -> bool:
         """Returns whether every trial was run."""
@@ -91,12 +83,19 @@ class Session:
             gc.enable()
         self._interval_from_s = row["end_s"]
         self._memory.rows.append({**row, "response": answer["response"]})
-        if not math.isnan(threshold := self._schedule.record(self._memory.rows[-1])):
-            row["threshold"] = threshold
+        if run.path:
+            self._memory.paths.append(run.path)
+            self._world.keep_path(run.path)
         self._record_gaze_events()
-        self._world.finish_trial(row, answer, self._schedule.finished, self._schedule.total)
+        try:
+            self._schedule.record(self._memory.rows[-1])
+        # Planning the next block may fail, and must not take this trial with it.
+        finally:
+            if not math.isnan(self._schedule.latest_threshold):
+                row["threshold"] = self._schedule.latest_threshold
+            self._world.finish_trial(row, answer, self._schedule.finished, self._schedule.total)
         self._trials_since_rest += 1
-        self._failures_in_a_row = 0 if run.was_viewed and answer["response"] else self._failures_in_a_row + 1
+        self._invalid_in_a_row = 0 if row["valid"] else self._invalid_in_a_row + 1
 
     def _record_gaze_events(self) -> None:
         for event in self._stage.gaze.events:
@@ -137,9 +136,9 @@ class Session:
             self._wait_for_person(
                 "break", "That was the practice." if previous.block == 0 else f"End of the block. {progress}"
             )
-        elif self._failures_in_a_row >= FAILURES_BEFORE_PAUSE and not self._stage.pause_requested:
+        elif self._invalid_in_a_row >= INVALID_BEFORE_PAUSE and not self._stage.pause_requested:
             self._wait_for_person(
-                "pause", "Several trials in a row could not be finished.\nPlease call the experimenter."
+                "pause", "Several trials in a row were invalid.\nPlease call the experimenter."
             )
         elif self._trials_since_rest >= planned.paradigm.break_every:
             self._wait_for_person("break", f"Take a break. {progress}")
@@ -156,7 +155,7 @@ class Session:
         ):
             raise GazelockError("Nobody pressed SPACE for an hour, so the session was stopped.")
         stage.pause_requested = False
-        self._trials_since_rest = self._failures_in_a_row = 0
+        self._trials_since_rest = self._invalid_in_a_row = 0
         self._interval_from_s = stage.display.now_s()
 
     def _wait_for_rig(self, part: str, is_back: Callable[[], bool], remedy: str) -> None:

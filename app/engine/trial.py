@@ -11,7 +11,7 @@ from gazelock.app.engine.stage import Frame, Stage
 from gazelock.app.plan import Plan
 from gazelock.paradigms import tables
 from gazelock.paradigms.paradigm import Trial
-from gazelock.paradigms.phases import After, Fixation, Outcome, Phase
+from gazelock.paradigms.phases import After, Fixation, GazePath, Outcome, Phase
 from gazelock.paradigms.rehearsal import checked_phases
 from gazelock.paradigms.schedule import Planned
 from gazelock.paradigms.seeds import derive_seed
@@ -47,6 +47,8 @@ class TrialRun:
         self._first_gaze_counter = 0
         self._answer: Mapping[str, Any] | None = None
         self.was_viewed = False
+        self.path: GazePath | None = None
+        """The gaze through the view, once the trial has proved valid."""
 
     def run(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """Returns the trial's row and the participant's answer."""
@@ -61,7 +63,8 @@ class TrialRun:
             reason = "stopped" if stage.stop_requested else "tracker_silent"
         reason = reason or self._gaze_fault(end_s) or self._timing_fault() or trial.invalid_reason
         if not reason:
-            self._memory.add_path(self._number, self._view_frames)
+            frames = self._view_frames
+            self.path = GazePath.of(self._number, [f.flip_s for f in frames], [f.gaze_deg for f in frames])
         row = {
             **{
                 name: getattr(planned, name)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from gazelock.app.engine.memory import Past
 from gazelock.app.engine.session import Session
 from gazelock.app.live.publisher import Publisher
 from gazelock.app.live.texture_post import pack_textures
@@ -16,6 +17,7 @@ from gazelock.models.catalog import STAND_IN
 from gazelock.paradigms import tables
 from gazelock.paradigms.errors import GazelockError
 from gazelock.paradigms.geometry import Floats, Point
+from gazelock.paradigms.phases import GazePath
 from gazelock.paradigms.scene import Texture
 from gazelock.paradigms.view import ViewNote
 
@@ -30,7 +32,7 @@ def serve(worker: Worker) -> None:
         world.mark("facts", display.facts)
         worker.channel.send("window", centre_px=display.centre_px)
         if start := world.wait_for_start():
-            session = Session(plan, display, world, start["history"], start["last_trial"])
+            session = Session(plan, display, world, Past.model_validate(start["past"]))
             display.key_presses()
             # Later collections then have little to look through.
             gc.collect()
@@ -122,6 +124,9 @@ class LiveWorld:
         self._viewed_trial = note.trial
         self._needed_gaze_counter = note.rows["gaze"][1]
         self._worker.channel.send("view", **note.model_dump())
+
+    def keep_path(self, path: GazePath) -> None:
+        self._worker.channel.send("path", **vars(path))
 
     def stand_in_answer(self, trial: int) -> Mapping[str, Any] | None:
         answer = self._stand_in_answer

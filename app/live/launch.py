@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Final, NamedTuple
 
+from gazelock.app.engine.memory import Past
 from gazelock.app.live.setup import Setup
 from gazelock.app.live.supervisor import Supervisor
 from gazelock.app.plan import Plan
@@ -32,7 +33,7 @@ def run_live(
 ) -> RunResult:
     """On a resume the recording's seed is used, unless `keeps_seed` says that the user chose this one."""
     with locked(out):
-        stored, earlier = None, Progress()
+        stored, earlier = None, Progress(Past())
         if resume:
             recover(out)
             with Recording(out) as recording:
@@ -42,7 +43,7 @@ def run_live(
         else:
             refuse_existing(out, "Choose another name, or add --resume to go on with it.")
         schedule = plan.schedule()
-        schedule.restore(earlier.history)
+        schedule.restore(earlier.past.rows)
         if schedule.upcoming is None:
             return RunResult(out, True)
 
@@ -59,13 +60,14 @@ def run_live(
             run=metadata.run,
             clock_origin_s=segment.clock_origin_s,
             spool=str(spool_path(out).absolute()),
+            observers=metadata.observers,
             usual_loop=usual_loop,
         )
         Spool.create(spool_path(out), metadata)
         with progress_bar("Trials") as progress, suppress(KeyboardInterrupt):
-            supervisor = Supervisor(setup, earlier.history, earlier.last_trial, earlier.last_life, progress)
+            supervisor = Supervisor(setup, earlier.past, earlier.last_life, progress)
             supervisor.run()
-        if supervisor.last_trial == earlier.last_trial:
+        if supervisor.last_trial == earlier.past.last_trial:
             Spool.delete(spool_path(out))
             raise GazelockError(
                 supervisor.failure or "The session was stopped before any trial; nothing was written."

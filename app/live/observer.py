@@ -17,6 +17,7 @@ from gazelock.models.catalog import STAND_IN, load_stand_in
 from gazelock.models.lockstep import answer_view
 from gazelock.models.observer import Observer
 from gazelock.paradigms import tables
+from gazelock.paradigms.errors import GazelockError
 from gazelock.paradigms.gaze.estimate import estimate_eye_path, true_eye_path
 from gazelock.paradigms.geometry import Floats
 from gazelock.paradigms.scene import Texture
@@ -65,7 +66,12 @@ def serve(worker: Worker) -> None:
     observer = load_stand_in(task) if is_stand_in else _load_network(worker)
     threadpool_limits(1)
     give_way()
-    answers.push_message("observer", observer.description.model_dump(mode="json"))
+    description = observer.description.model_dump(mode="json")
+    if any(about["name"] == worker.name and about != description for about in worker.setup.observers):
+        raise GazelockError(
+            f"This {worker.name} is not the one that the session began with. Put that one back."
+        )
+    answers.push_message("observer", description)
     textures: dict[str, Texture] = {}
     textures_trial, is_ready = None, False
     while not worker.stop_requested:

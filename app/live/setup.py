@@ -1,6 +1,6 @@
 """What the supervisor tells each process that it starts."""
 
-from typing import Final
+from typing import Any, Final
 
 from gazelock.app.plan import Plan
 from gazelock.paradigms.errors import Settings
@@ -19,6 +19,8 @@ class Setup(Settings):
     run: str
     clock_origin_s: float
     spool: str
+    observers: tuple[dict[str, Any], ...]
+    """The descriptions that a resumed recording holds."""
     usual_loop: bool = False
     """For the benchmark: draw as PsychoPy scripts usually do."""
 

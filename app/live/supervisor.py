@@ -2,11 +2,12 @@
 
 import queue
 import time
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, Final
+from typing import Final
 
+from gazelock.app.engine.memory import REMEMBERED_PATHS, Past
 from gazelock.app.live.channel import CLOSED, Channel, Letter
 from gazelock.app.live.children import Child, Nursery
 from gazelock.app.live.setup import CORE, DISPLAY, RECORDER, TRACKER, Setup
@@ -35,16 +36,12 @@ ROUTES: Final = {
 
 class Supervisor:
     def __init__(
-        self,
-        setup: Setup,
-        history: Sequence[Mapping[str, Any]],
-        last_trial: int,
-        last_life: int,
-        progress: Callable[[int, int], None],
+        self, setup: Setup, past: Past, last_life: int, progress: Callable[[int, int], None]
     ) -> None:
         self._setup, self._progress = setup, progress
-        self.history = {row["trial"]: row for row in history}
-        self.last_trial = last_trial
+        self._history = {row["trial"]: row for row in past.rows}
+        self._paths = deque(map(vars, past.paths), maxlen=REMEMBERED_PATHS)
+        self.last_trial = past.last_trial
         self.is_complete = False
         self.failure = ""
         self._inbox: queue.SimpleQueue[tuple[Channel, Letter]] = queue.SimpleQueue()
@@ -125,10 +122,12 @@ class Supervisor:
             self._window = letter
         elif kind == "textures":
             self.last_trial = fields["trial"]
-        elif kind == "stored" and fields["row"]["trial"] not in self.history:
-            self.history[fields["row"]["trial"]] = fields["row"]
+        elif kind == "stored" and fields["row"]["trial"] not in self._history:
+            self._history[fields["row"]["trial"]] = fields["row"]
             self._restarts.clear()
             self._trouble = ""
+        elif kind == "path":
+            self._paths.append(fields)
         elif kind == "progress":
             self._progress(fields["finished"], fields["total"])
         elif kind == "ended":
@@ -173,5 +172,6 @@ class Supervisor:
         ]
         if all(child.is_ready for child in awaited):
             self._started_life = display.life
-            history = [self.history[trial] for trial in sorted(self.history)]
-            display.channel.send("start", history=history, last_trial=self.last_trial, rate_hz=self._rate_hz)
+            rows = [self._history[trial] for trial in sorted(self._history)]
+            past = {"rows": rows, "paths": list(self._paths), "last_trial": self.last_trial}
+            display.channel.send("start", past=past, rate_hz=self._rate_hz)

@@ -109,8 +109,25 @@ def test_pause_stop_and_resume_keep_every_trial(tmp_path):
     check_replay(tmp_path / "a.h5")
 
 
-def test_ctrl_c_ends_in_order(tmp_path):
-    with Run(*arguments(tmp_path, write_rig(tmp_path), 50), "--model", "none") as run, Listener() as client:
+def test_ctrl_c_ends_in_order_and_playback_survives_a_resume_and_a_restart(tmp_path):
+    blocks = [
+        f'{{name = "{c}", trials = {n}, parameters = {{conditions = "{c}"}}}}'
+        for c, n in (("normal", 1), ("playback", 6))
+    ]
+    (tmp_path / "p.toml").write_text(
+        f'paradigm = "stabilization"\nnetworks = []\nblocks = [{", ".join(blocks)}]'
+    )
+    command = [
+        tmp_path / "p.toml",
+        "--rig",
+        write_rig(tmp_path),
+        "--participant",
+        "P1",
+        "--out",
+        tmp_path / "a.h5",
+        *sets(BRIEF),
+    ]
+    with Run(*command) as run, Listener() as client:
         wait_until(lambda: len(client.markers("trial")) >= 2)
         for process in run.members().values():
             process.send_signal(signal.SIGINT)
@@ -118,6 +135,14 @@ def test_ctrl_c_ends_in_order(tmp_path):
         assert not run.members()
     with api.open_recording(tmp_path / "a.h5") as recording:
         assert recording.rows("trials") >= len(client.markers("trial"))
+    with Run(*command, "--resume") as run, Listener() as client:
+        wait_until(lambda: client.markers("trial"))
+        run.members()["display"].kill()
+        run.finish()
+    with api.open_recording(tmp_path / "a.h5") as recording:
+        trials = recording.table("trials")
+    assert trials["valid"].sum() == 7
+    assert "nothing_to_play_back" not in set(trials["invalid_reason"])
 
 
 def test_no_kill_loses_an_acknowledged_trial(tmp_path):

@@ -147,6 +147,15 @@ def test_a_threshold_carries_over_to_a_later_day_for_that_participant_only(tmp_p
         api.simulate(tmp_path / "day2.toml", tmp_path / "b.h5", seed=1)
 
 
+def test_an_unfinished_or_thin_threshold_is_not_passed_on(tmp_path):
+    thresholds(tmp_path, "displacement", 6)
+    (tmp_path / "day2.toml").write_text(
+        'paradigm = "displacement"\nblocks = [{ name = "b", levels_from = "a.h5" }]'
+    )
+    with pytest.raises(api.GazelockError, match="under 10 valid trials"):
+        api.simulate(tmp_path / "day2.toml", tmp_path / "b.h5")
+
+
 def test_the_simulated_eye_is_within_the_range_of_real_ones():
     eyes = compare_eyes(public_data("gaze"))
     [simulated] = eyes.pop("simulated")

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from gazelock.app import api, simulation, storage
+from gazelock.app.resume import read_progress
 from gazelock.paradigms.errors import GazelockError
 from gazelock.recordings.format import COLUMNS
 from support.kills import check_replay
@@ -78,6 +79,17 @@ def test_invalid_trials_keep_their_answer_and_are_queued_again_at_most_three_tim
     gaze = found["true_eye"]
     for view in found["views"].merge(trials.query("valid == 1"), on="trial", suffixes=("", "_")).itertuples():
         assert gaze.loc[gaze["time_s"].between(view.start_s, view.end_s - 0.002), "x_deg"].notna().all()
+
+
+def test_a_resumed_session_gets_the_gaze_paths_that_were_kept_live(tmp_path, monkeypatch):
+    kept = []
+    monkeypatch.setattr(simulation.SimulatedWorld, "keep_path", lambda world, path: kept.append(path))
+    with api.open_recording(
+        api.simulate("stabilization", tmp_path / "a.h5", trials=24, models=[], settings=FAST)
+    ) as recording:
+        restored = read_progress(recording).past.paths
+    assert len(restored) == 20
+    assert restored == kept[-20:]
 
 
 def test_gain_scales_the_motion_on_the_screen(tmp_path):

@@ -94,6 +94,8 @@ def test_the_tutorial_is_short_and_its_source_is_stored_but_never_run_again(tmp_
         ('"motion"', '"response"', "cannot be called 'response'"),
         ("Layer(dot, amplitude", "Layer(dot, (40, 0), amplitude", "phase fixate' takes the stimulus 40"),
         ('{"left": "left", ', "{", "`keys` must give exactly"),
+        ('{"left": "left", ', '{"Left": "left", ', "Did you mean 'left'"),
+        ("(0.015, 0.025)", "(3,)", "the display has 0 to 1"),
         ('kind="tilt"', 'kind="colour"', "simulated observer cannot do a 'colour' task"),
         ('hints={"frequencies_cpd": (self.sf_cpd,)}', "hints={}", "needs 'frequencies_cpd'"),
     ],
@@ -109,6 +111,8 @@ def test_a_fault_in_a_labs_paradigm_is_explained_before_anything_starts(tmp_path
 @pytest.mark.parametrize(
     ("name", "settings", "message"),
     [
+        ("vernier", {"bar_s": 0.004, "rig.screen.refresh_hz": 60}, "one frame takes"),
+        ("vernier", {"rig.screen.width_cm": 19.8, "rig.screen.height_cm": 35.2}, "far from square"),
         ("vernier", {"isi": 1}, "Did you mean 'isi_s'"),
         ("vernier", {"bar_thickness_arcmin": 0.5}, "'bar_thickness_arcmin' needs 1.4 pixels"),
         ("vernier", {"conditions": "slit", "form": "three-way"}, "Set 'form'"),

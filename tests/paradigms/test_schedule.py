@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gazelock.app import api
 from gazelock.paradigms.adaptive import Quest, Staircase
 from gazelock.paradigms.errors import GazelockError
 from gazelock.paradigms.protocol import Protocol, load_protocol
@@ -71,16 +72,16 @@ STUDY = protocol(
 def test_a_resumed_schedule_goes_on_exactly_as_it_would_have(seed, stop):
     rng, whole = (
         np.random.default_rng(seed),
-        play(Schedule(STUDY, seed, 1, True), np.random.default_rng(seed)),
+        play(Schedule(STUDY, seed, 1, True, 1 / 60), np.random.default_rng(seed)),
     )
-    before = play(Schedule(STUDY, seed, 1, True), rng, stop)
-    resumed = Schedule(STUDY, seed, 1, True)
+    before = play(Schedule(STUDY, seed, 1, True, 1 / 60), rng, stop)
+    resumed = Schedule(STUDY, seed, 1, True, 1 / 60)
     resumed.restore(before)
     assert before + play(resumed, rng) == whole
 
 
 def test_each_frequencys_threshold_feeds_both_conditions_and_each_stimulus_comes_twice():
-    schedule = Schedule(STUDY, 0, 1, False)
+    schedule = Schedule(STUDY, 0, 1, False, 1 / 60)
     main = [
         row
         for row in play(schedule, np.random.default_rng(0))
@@ -105,7 +106,7 @@ def test_stimuli_are_shared_only_when_asked_and_the_order_never_is(stimulus_seed
     first, second = (
         [
             (row["stimulus_seed"], row["condition"], row["contrast"])
-            for row in play(Schedule(study, seed, 1, False), np.random.default_rng(1))
+            for row in play(Schedule(study, seed, 1, False, 1 / 60), np.random.default_rng(1))
         ]
         for seed in (1, 2)
     )
@@ -142,3 +143,49 @@ def test_a_bad_protocol_is_refused_by_name(tmp_path, text, message):
     (tmp_path / "p.toml").write_text(f'paradigm = "stabilization"\n{text}\n')
     with pytest.raises(GazelockError, match=message):
         load_protocol(tmp_path / "p.toml")
+
+
+@pytest.mark.parametrize("target", [0.6, 0.75, 0.95])
+def test_a_long_staircase_settles_at_its_target(target):
+    rng, track, answers = np.random.default_rng(0), Staircase(0.1, (0.002, 0.2), target), []
+    for _ in range(6000):
+        answers.append(rng.random() < p_correct(track.level(), 0.02))
+        track.update(answers[-1])
+    assert np.mean(answers) == pytest.approx(target, abs=0.01)
+
+
+def test_durations_are_whole_frames_in_constant_and_adaptive_blocks():
+    study = Protocol(
+        paradigm="saccadic-shift",
+        blocks=[{"name": "a", "trials": 8}, {"name": "b", "trials": 60, "method": "staircase"}],
+    )
+    schedule, levels = Schedule(study, 0, 1, False, 1 / 60), set()
+    while schedule.upcoming:
+        levels.add(schedule.upcoming.factors["exposure_s"])
+        schedule.record({"valid": 1, "invalid_reason": "", "truth": "a", "response": "a"})
+    np.testing.assert_allclose(
+        np.array(sorted(levels)) * 60, np.round(np.array(sorted(levels)) * 60), atol=0.01
+    )
+    assert min(levels) == 0.0167 == round(schedule.latest_threshold, 4)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('blocks = [{name = "a", level_scales = [2]}]', "'level_scales' needs 'levels_from'"),
+        ('blocks = [{name = "a"}, {name = "b", method = "quest", target_correct = 0.4}]', "above chance"),
+        (
+            'blocks = [{name = "a", method = "quest", trials = 9}, {name = "b", levels_from = "a"}]',
+            "at least 40",
+        ),
+        (
+            'counterbalance = ["a", "b"]\n'
+            'blocks = [{name = "a"}, {name = "b", parameters = {conditions = "playback"}}]',
+            "there would be none",
+        ),
+    ],
+)
+def test_a_fault_in_any_block_or_order_is_found_before_the_first_trial(tmp_path, text, message):
+    (tmp_path / "p.toml").write_text(f'paradigm = "stabilization"\n{text}\n')
+    with pytest.raises(GazelockError, match=message):
+        api.run(tmp_path / "p.toml", tmp_path / "a.h5", rig="sim-dpi-240", participant="P2")

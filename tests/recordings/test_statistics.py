@@ -107,7 +107,7 @@ def test_differences_are_from_the_reference_at_the_same_other_factors(record):
     expected = [0.2 - np.hypot(0.8 - low, high0 - 0.6), 0.2 + np.hypot(high - 0.8, 0.6 - low0)]
     assert table[["ci_low", "ci_high"]].iloc[0].tolist() == pytest.approx(expected)
     lines = [" ".join(line.split()) for line in comparison_text(recording).splitlines()]
-    assert lines[1:3] == ["human cnn (yoked)", "step, gap_s 0, sf 4 60.0 (80) 100.0 (80)"]
+    assert lines[3:5] == ["human cnn (yoked)", "step, gap_s 0, sf 4 60.0 (80) 100.0 (80)"]
     assert "blank, gap_s 0.2, sf 4 +20.0 +0.0" in lines
     assert "blank, gap_s 0.2, sf 11 -80.0 * +0.0 *" in lines
 
