@@ -31,7 +31,7 @@ def check_blocks(protocol: Protocol) -> None:
         chance = 1 / len(paradigm.task().responses)
         if block.target_correct <= chance or not tracked:
             raise GazelockError(
-                f"Block '{block.name}' needs levels above 0, and 'target_correct' above chance ({chance:.0%})."
+                f"Block '{block.name}' needs levels above 0, and 'target_correct' over chance ({chance:.0%})."
             )
         if feeds_another(block, protocol) and paradigm.trials < (
             fewest := FEWEST_FOR_A_THRESHOLD * len(cells)

@@ -173,7 +173,7 @@ def test_durations_are_whole_frames_in_constant_and_adaptive_blocks():
     ("text", "message"),
     [
         ('blocks = [{name = "a", level_scales = [2]}]', "'level_scales' needs 'levels_from'"),
-        ('blocks = [{name = "a"}, {name = "b", method = "quest", target_correct = 0.4}]', "above chance"),
+        ('blocks = [{name = "a"}, {name = "b", method = "quest", target_correct = 0.4}]', "over chance"),
         (
             'blocks = [{name = "a", method = "quest", trials = 9}, {name = "b", levels_from = "a"}]',
             "at least 40",
