@@ -56,7 +56,7 @@ class FemNet(nn.Module):
     def forward(self, luminance: Tensor, movement_deg: Tensor, state: Tensor | None = None) -> Tensor:
         """Inputs are (batch, 1 + steps, ...): the step before comes first. Returns (batch, steps, width)."""
         light = luminance.flatten(2)
-        features = self.what((light / light.mean(2, keepdim=True) - 1) * 8)
+        features = self.what((light / light.mean(2, keepdim=True).clamp(min=1e-3) - 1) * 8)
         # A transient retina reports the change between glimpses, and the eye's step says what caused it.
         seen = self.glimpse(torch.cat([features[:, 1:], features.diff(dim=1)], 2))
         gate, shift = self.where(movement_deg.diff(dim=1) / ARCMIN_DEG).chunk(2, 2)

@@ -77,7 +77,8 @@ class GratingWorld:
         frequency = rng.choice(len(frequencies), count, p=weights / weights.sum())
         label = rng.integers(2, size=count)
         is_high = frequencies[frequency] > 7
-        contrast = np.exp(rng.uniform(*np.log(contrast_range), count)) * np.where(is_high, 1, 4 / 3)
+        lowest, highest = np.log(contrast_range)
+        contrast = np.exp(rng.uniform(lowest, highest, count)) * np.where(is_high, 1, 4 / 3)
         background = self._defaults.background
         return Episodes(
             grating=self._tensor((frequency * 2 + label) * PHASES + rng.integers(PHASES, size=count)),
