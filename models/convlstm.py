@@ -64,7 +64,8 @@ def hue_distance(scene: Tensor, copy: Tensor, weight: Tensor) -> Tensor:
     products = torch.stack([red * copy_red + blue * copy_blue, red * copy_blue - blue * copy_red])
     along, across = blur(weight * products, PATCH_PX)
     strength = torch.hypot(along, across)
-    return ((strength - along).sum() + 1e-9) / (strength.sum() + 1e-6)
+    distance: Tensor = ((strength - along).sum() + 1e-9) / (strength.sum() + 1e-6)
+    return distance
 
 
 class CopyPicker(nn.Module):

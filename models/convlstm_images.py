@@ -62,14 +62,14 @@ def _sampling_matrix(side: int, offset_px: Tensor) -> Tensor:
 
 def sample_at(images: Tensor, offset_px: Tensor) -> Tensor:
     """Pixel x of the result is pixel x + offset of the image, which is mirrored beyond its edges."""
-    down, across = _sampling_matrix(images.shape[-1], offset_px).split(1, dim=-3)
+    down, across = _sampling_matrix(images.shape[-1], offset_px).chunk(2, dim=-3)
     return down @ images @ across.mT
 
 
 def in_frame(side: int, offset_px: Tensor) -> Tensor:
     """One where `sample_at` finds the image itself, and zero where it finds the mirror."""
     source = torch.arange(side, device=offset_px.device) + offset_px[..., None]
-    down, across = (torch.minimum(source, side - 1 - source) + 1).clamp(0, 1).split(1, dim=-2)
+    down, across = (torch.minimum(source, side - 1 - source) + 1).clamp(0, 1).chunk(2, dim=-2)
     return down[..., :, None] * across[..., None, :]
 
 
@@ -81,10 +81,11 @@ def inside_margin(images: Tensor, margin_px: int) -> Tensor:
 def fovea_mask(side: int, gaze_px: Tensor, radius_px: float | Tensor, edge_px: float | Tensor = 1) -> Tensor:
     """A half at the radius, falling from one to zero across `edge_px`. Gaze is from the image's centre."""
     axis = torch.arange(side, device=gaze_px.device) - (side - 1) / 2
-    down, across = (axis - gaze_px[..., None]).square().split(1, dim=-2)
+    down, across = (axis - gaze_px[..., None]).square().chunk(2, dim=-2)
     distance_px = (down[..., :, None] + across[..., None, :]).sqrt()
     inside = (0.5 + (radius_px - distance_px) / edge_px).clamp(0, 1)
-    return inside.square() * (3 - 2 * inside)
+    smooth: Tensor = inside.square() * (3 - 2 * inside)
+    return smooth
 
 
 def foveate(opponent: Tensor, fovea: Tensor, blur_px: float) -> Tensor:
@@ -105,4 +106,5 @@ def mismatch_volume(
     ).conj()
     sums = torch.fft.irfft2(torch.stack([r2 * v0 - 2 * r1 * v1 + r0 * v2, r0 * v0]), padded)
     total, overlap = sums.roll((reach_px, reach_px), (-2, -1))[..., : 2 * reach_px + 1, : 2 * reach_px + 1]
-    return functional.relu(total) / overlap.clamp(min=1)
+    volume: Tensor = total.relu() / overlap.clamp(min=1)
+    return volume

@@ -38,7 +38,7 @@ class Reconstruction(NamedTuple):
 
 def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device.type == "cpu" and bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())
 
 
@@ -72,7 +72,7 @@ class Reconstructor(nn.Module):
             error_px = view.new_zeros(len(view), 2)
             if scenes and self.errors is not None:
                 error_px = self.landing_error_px(scene, view, fovea)
-                view, fovea = sample_at(torch.cat([view, fovea], 1), -error_px).split(3, 1)
+                view, fovea = sample_at(torch.cat([view, fovea], 1), -error_px).tensor_split([3], 1)
             if self.skip_gain is None:
                 real = in_frame(view.shape[-1], -error_px.detach())
                 fovea = fovea.detach() * real

@@ -59,11 +59,11 @@ NETWORKS: Final = {
 }
 # The study gives plots and no numbers, so these are its text's rankings after several saccades.
 PUBLISHED: Final = {
-    (PREDICTIVE, 0.0): "best",
-    (PREDICTIVE, 1.5): "best",
-    (PREDICTIVE, 5.0): "second",
-    ("Non-predictive, published", 5.0): "best",
-    **{("Averaging", sd_px): "worst" for sd_px in NOISE_SDS_PX},
+    (PREDICTIVE, 0.0): "best of its 3",
+    (PREDICTIVE, 1.5): "best of its 3",
+    (PREDICTIVE, 5.0): "second of its 3",
+    ("Non-predictive, published", 5.0): "best of its 3",
+    **{("Averaging", sd_px): "worst of its 3" for sd_px in NOISE_SDS_PX},
 }
 
 
@@ -132,7 +132,7 @@ def _scores(
     """A row for each method, noise level, picture and saccade. All methods get the same views."""
     chosen = (run.seed * scale.tested + torch.arange(min(scale.tested, len(test)))) % len(test)
     tables = []
-    for number, indices in enumerate(chosen.split(SCORED_AT_ONCE)):
+    for number, indices in enumerate(torch.split(chosen, SCORED_AT_ONCE)):
         truth = to_rgb(test[indices])
         perceptual = lpips if number * SCORED_AT_ONCE < scale.perceptual else None
         reference = perceptual.embed(truth) if perceptual else []

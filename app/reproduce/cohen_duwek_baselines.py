@@ -42,7 +42,7 @@ def register(views: Tensor, foveae: Tensor) -> Tensor:
     shift_px = torch.stack([best // (2 * REACH_PX + 1), best % (2 * REACH_PX + 1)], 2).float() - REACH_PX
     slopes = torch.cat(torch.gradient(first, dim=(3, 4)), 2)
     for _ in range(REFINEMENTS):
-        moved, usable = sample_at(torch.cat([light, periphery], 2), -shift_px).split(1, 2)
+        moved, usable = sample_at(torch.cat([light, periphery], 2), -shift_px).chunk(2, 2)
         weighted = (slopes * first_periphery * (usable > 0.99) * in_frame(side, -shift_px)).flatten(3)
         normal = weighted @ slopes.flatten(3).mT + 1e-6 * torch.eye(2, device=views.device)
         shift_px += (normal.inverse() @ weighted @ (moved - first).flatten(3).mT)[..., 0].clamp(-1, 1)
@@ -57,7 +57,7 @@ def registration(views: Tensor, foveae: Tensor, deblurring_steps: int = 0) -> Re
     it, and it spreads the foveae's colours outwards.
     """
     errors_px = register(views, foveae)
-    views, foveae = sample_at(torch.cat([views, foveae], 2), -errors_px).split(3, 2)
+    views, foveae = sample_at(torch.cat([views, foveae], 2), -errors_px).tensor_split([3], 2)
     real, foveae = in_frame(views.shape[-1], -errors_px), foveae.clamp(0, 1)
 
     def running_mean(weights: Tensor, margin_px: int) -> tuple[Tensor, Tensor]:

@@ -63,7 +63,8 @@ def gaze_px(paths_deg: Sequence[Floats], views: int, rng: np.random.Generator) -
         return PICTURE_PX * rng.uniform(-0.38, 0.38, (BATCH, views, 2)) * (np.arange(views) > 0)[:, None]
     paths = (paths_deg[index] for index in rng.integers(len(paths_deg), size=BATCH))
     at_deg = np.stack([path[np.linspace(0, len(path) - 1, views).astype(int)] for path in paths])
-    return PICTURE_PX * np.clip(at_deg[..., ::-1] * (-1, 1) / DEFAULTS.size_deg, -0.5, 0.5)
+    at_px: Floats = PICTURE_PX * np.clip(at_deg[..., ::-1] * (-1, 1) / DEFAULTS.size_deg, -0.5, 0.5)
+    return at_px
 
 
 def _explore(pictures: Tensor, paths_deg: Sequence[Floats], rng: np.random.Generator) -> Explored:
