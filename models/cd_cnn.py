@@ -59,8 +59,8 @@ class BarComparer(nn.Module):
         light = 4 * traces / traces.amax((1, 2, 3), keepdim=True).clamp(min=1e-6)
         motor = torch.stack([felt_arcmin / UNIT_ARCMIN, elapsed_s.sqrt() / 2], 1)
         image = functional.pad(light, (0, 0, 0, 0, 0, 2))
-        offset, log_sd = self.network(image, functional.pad(motor, (2, 0))[..., None, None]).unbind(1)
-        return UNIT_ARCMIN * offset, UNIT_ARCMIN * (functional.softplus(log_sd) + 0.01)
+        offset, spread = self.network(image, functional.pad(motor, (2, 0))[..., None, None]).unbind(1)
+        return UNIT_ARCMIN * offset, UNIT_ARCMIN * (functional.softplus(spread) + 0.01)
 
     def forward(self, luminance: Tensor, movement_deg: Tensor) -> Tensor:
         steps = max(1, min(TRACE_STEPS, luminance.shape[1] // 2))

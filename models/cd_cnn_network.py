@@ -84,8 +84,9 @@ class CdCnn(nn.Module):
         stride_px = 2 << len(self.pooled)
         down, right = (torch.arange(n, device=signal.device) - (n - 1) / 2 for n in evidence.shape[2:])
         off_centre_px = stride_px * torch.hypot(down[:, None], right).flatten()
-        sizes_px = torch.broadcast_tensors(off_centre_px, signal.square().sum(1, keepdim=True).sqrt())
-        weights: Tensor = self.expected(4 * torch.stack(sizes_px, 2) / self.design.reach_px - 2)
+        felt_px = signal.square().sum(1, keepdim=True).sqrt().expand(-1, len(off_centre_px))
+        sizes_px = torch.stack([off_centre_px.expand_as(felt_px), felt_px], 2)
+        weights: Tensor = self.expected(4 * sizes_px / self.design.reach_px - 2)
         return 4 * weights.float().transpose(1, 2)
 
 

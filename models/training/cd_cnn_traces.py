@@ -83,7 +83,7 @@ def vernier_batch(
     along = torch.sigmoid((each(length) / 2 - from_middle.abs()).clamp(min=-20) / 1.2)
     dots = bump(x.abs() - REFERENCE_X_DEG / ARCMIN_DEG, DOT_SD_ARCMIN)
     down = [each(peak) * bump(y - each(height), each(sd)), DOT_PEAK * bump(y, DOT_SD_ARCMIN)]
-    across = [along, each(rng.random(count) < 0.5) * dots]
+    across = [along, each(np.where(rng.random(count) < 0.5, 1.0, 0.0)) * dots]
     traces = sum(
         rows[..., None] * functional.avg_pool1d(columns, COLUMNS_POOLED)[:, :, None]
         for rows, columns in zip(down, across, strict=True)
@@ -115,7 +115,9 @@ def naming_batch(
     def tensor(values: Floats) -> Tensor:
         return torch.as_tensor(values, dtype=torch.float32, device=pictures.device)
 
-    label, index = (tensor(rng.integers(n, size=count)).long() for n in pictures.shape[:2])
+    label, index = (
+        torch.as_tensor(rng.integers(n, size=count), device=pictures.device) for n in pictures.shape[:2]
+    )
     angle = rng.uniform(0, 2 * math.pi, count)
     length_px = namer.network.design.reach_px * rng.normal(0.96, 0.11, count)
     shift_px = length_px[:, None] * np.column_stack([np.cos(angle), np.sin(angle)])
