@@ -239,6 +239,7 @@ def reproduce(
     seeds: int | None = None,
     effort: float = 1.0,
     quick: bool = False,
+    options: Mapping[str, str] | None = None,
     device: str = "auto",
 ) -> pd.DataFrame:
     """Repeat a study. Writes its figures and table into `out`, and returns the table."""
@@ -246,5 +247,12 @@ def reproduce(
 
     folder = Path(data) if data else None
     return reproduce_study(
-        study, Path(out), data=folder, seeds=seeds, effort=effort, quick=quick, device=device
+        study,
+        Path(out),
+        data=folder,
+        seeds=seeds,
+        effort=effort,
+        quick=quick,
+        options=options or {},
+        device=device,
     )

@@ -34,6 +34,9 @@ Sets = Annotated[
 ]
 Device = Annotated[str, Option(help="Where networks run: auto, cpu, cuda or mps.")]
 Data = Annotated[Path | None, Option(help="The folder of pictures, where it needs one.")]
+RecipeOptions = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="An option of the recipe.")
+]
 Effort = Annotated[float, Option(help="Scales the length of training.")]
 
 
@@ -198,9 +201,7 @@ def train(
     effort: Effort = 1.0,
     data: Data = None,
     gaze: Annotated[list[Path] | None, Option(help="Train on this recording's eye movements.")] = None,
-    set_: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="An option of the recipe.")
-    ] = None,
+    set_: RecipeOptions = None,
     device: Device = "auto",
 ) -> None:
     """Train a network. The same command again resumes from its checkpoint."""
@@ -234,11 +235,21 @@ def reproduce(
     seeds: int | None = None,
     effort: Effort = 1.0,
     quick: Annotated[bool, Option("--quick", help="Only check that it runs.")] = False,
+    set_: RecipeOptions = None,
     device: Device = "auto",
 ) -> None:
     """Repeat a published study, and set its results beside ours."""
     folder = out or _unused(f"gazelock-{study}")
-    table = _api().reproduce(study, folder, data=data, seeds=seeds, effort=effort, quick=quick, device=device)
+    table = _api().reproduce(
+        study,
+        folder,
+        data=data,
+        seeds=seeds,
+        effort=effort,
+        quick=quick,
+        options=_pairs(set_, "--set"),
+        device=device,
+    )
     print(table.to_string(index=False, na_rep="", float_format="{:.4g}".format))
     print(f"\n{'A quick run: these numbers mean nothing. ' if quick else ''}Figures and table: {folder}")
 

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from gazelock.models.convlstm_errors import CONTRAST_GAIN, CorrelationErrors, DifferenceErrors
 from gazelock.models.convlstm_images import blur, colour_of, foveate, in_frame, luminance_of, sample_at
 from gazelock.models.convlstm_unet import Memory, RecurrentUNet
+from gazelock.models.devices import half_precision
 from gazelock.paradigms.errors import Settings
 
 # Widths from fine to coarse, and the fold. The study's text gives no widths, so `paper` has U-Net's own.
@@ -34,12 +35,6 @@ class Reconstruction(NamedTuple):
     """(batch, views, 3, side, side), in opponent colour: the scene after each view."""
     errors_px: Tensor
     """(batch, views, 2). The first view sets the frame, so its error is zero."""
-
-
-def has_fast_bfloat16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return device.type == "cpu" and bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())
 
 
 class Reconstructor(nn.Module):
@@ -94,10 +89,7 @@ class Reconstructor(nn.Module):
     def _unet(
         self, intensity: Tensor, others: Tensor, memories: list[Memory] | None
     ) -> tuple[Tensor, list[Memory]]:
-        if self.training and has_fast_bfloat16(others.device):
-            with torch.autocast(others.device.type, torch.bfloat16):
-                output, kept = self.unet(intensity, others, memories)
-        else:
+        with half_precision(others.device, self.training):
             output, kept = self.unet(intensity, others, memories)
         return output, kept
 

@@ -17,3 +17,15 @@ def pick_device(name: str = "auto") -> torch.device:
             f"PyTorch finds no {name} device here. Install a build for it, or use --device cpu."
         )
     return torch.device(name)
+
+
+def has_fast_bfloat16(device: torch.device) -> bool:
+    """Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    return device.type == "cpu" and bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())
+
+
+def half_precision(device: torch.device, wanted: bool = True) -> torch.autocast:
+    kind = "cuda" if device.type == "cuda" else "cpu"
+    return torch.autocast(kind, torch.bfloat16, enabled=wanted and has_fast_bfloat16(device))

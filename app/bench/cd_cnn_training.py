@@ -9,8 +9,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from gazelock.models.devices import half_precision
 from gazelock.models.training import cd_cnn_cifar as cifar
-from gazelock.models.training.cd_cnn_steps import half_precision, momentum_sgd
+from gazelock.models.training.cd_cnn_steps import momentum_sgd
 
 TURNS: Final = 5
 

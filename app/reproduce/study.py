@@ -1,7 +1,7 @@
 """What a reproduction is given, and the table of published results against ours that it ends in."""
 
 import importlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Final, NamedTuple
@@ -52,7 +52,15 @@ class Study:
 
 
 def reproduce_study(
-    name: str, out: Path, *, data: Path | None, seeds: int | None, effort: float, quick: bool, device: str
+    name: str,
+    out: Path,
+    *,
+    data: Path | None,
+    seeds: int | None,
+    effort: float,
+    quick: bool,
+    options: Mapping[str, str],
+    device: str,
 ) -> pd.DataFrame:
     if name not in STUDIES:
         raise GazelockError(f"There is no study '{name}'. {suggest(name, STUDIES)}")
@@ -60,11 +68,15 @@ def reproduce_study(
         raise GazelockError(f"{out} is not empty. Choose another folder.")
     if (seeds is not None and seeds < 1) or not 0 < effort <= 1000:
         raise GazelockError("--seeds must be at least 1, and --effort above 0 and at most 1000.")
+    if options and name != "cohen-duwek":
+        raise GazelockError(f"The study '{name}' has no options. Leave --set out.")
     module = importlib.import_module(f"gazelock.app.reproduce.{name.replace('-', '_')}")
     reproduce: Callable[[Study], Iterator[Finding]] = module.reproduce
     rows = []
     with progress_bar("Training") as progress:
-        run = TrainingRun(0, pick_device(device), simulated_examples, effort, data, progress=progress)
+        run = TrainingRun(
+            0, pick_device(device), simulated_examples, effort, data, options=options, progress=progress
+        )
         out.mkdir(parents=True, exist_ok=True)
         for measure, published, ours in reproduce(Study(out, run, seeds, quick)):
             spread = np.std(ours, ddof=1) if len(ours) > 1 else np.nan

@@ -44,7 +44,7 @@ class VernierObserver:
         # The bars come first and last, and what is still lit in between is a reference.
         steady = light[np.argmin(light.sum(axis=(1, 2)))]
         lit_columns = np.flatnonzero(steady.max(axis=0) > FAINTEST_LIGHT)
-        is_reference = np.abs(np.arange(LATTICE.columns)[:, None] - lit_columns).min(axis=1, initial=99) <= 4
+        is_reference = np.abs(np.arange(LATTICE.columns)[:, None] - lit_columns).min(axis=1, initial=99) <= 7
         bars = light[:, :, ~is_reference].sum(axis=2)
         is_lit = bars.max(axis=1) > FAINTEST_LIGHT
         first, second = np.split(np.flatnonzero(is_lit), [np.argmin(is_lit)])

@@ -8,18 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from gazelock.models.devices import half_precision
 from gazelock.models.training.trainer import TrainingRun, fit
 
 STEPS_A_ROUND: Final = 10
-
-
-def half_precision(device: torch.device) -> torch.autocast:
-    """Emulated bfloat16 is slower than float32, so it is used only where it is native."""
-    if device.type == "cuda":
-        is_native = torch.cuda.get_device_capability(device)[0] >= 8
-    else:
-        is_native = device.type == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
-    return torch.autocast("cuda" if device.type == "cuda" else "cpu", torch.bfloat16, enabled=is_native)
 
 
 def adam(network: nn.Module, rate: float, decay: float = 0.05) -> Optimizer:

@@ -10,7 +10,7 @@ import torch
 from safetensors import safe_open
 from torch import Tensor, nn
 
-from gazelock.models.convlstm_reconstructor import has_fast_bfloat16
+from gazelock.models.devices import has_fast_bfloat16
 from gazelock.paradigms.errors import GazelockError
 
 VGG_REPOSITORY: Final = "timm/vgg16.tv_in1k"

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.optim import Optimizer
 
+from gazelock.models.devices import half_precision
 from gazelock.models.femnet_glimpse import (
     FREE,
     JITTER_SD_PX,
@@ -63,12 +64,6 @@ def adam(network: GlimpseNet | StillNet, rate: float) -> Optimizer:
     return torch.optim.AdamW(groups, rate, (0.9, 0.98), weight_decay=0.05, fused=True)
 
 
-def _half_precision(device: torch.device) -> torch.autocast:
-    """Only on a CPU that has it in hardware. Emulated, it is slower than float32."""
-    is_native = device.type == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
-    return torch.autocast("cpu", torch.bfloat16, enabled=is_native)
-
-
 def train(
     run: TrainingRun,
     stage: str,
@@ -91,17 +86,17 @@ def train(
             which = torch.arange(len(which), device=run.device)
         if isinstance(network, StillNet):
             for some, label in zip(which.chunk(UPDATES_A_ROUND), labels, strict=True):
-                with _half_precision(run.device):
+                with half_precision(run.device):
                     logits = network(retina, some)
                     loss = functional.cross_entropy(logits, label, label_smoothing=schedule.smoothing)
                 yield optimizer, loss
         else:
-            with _half_precision(run.device):
+            with half_precision(run.device):
                 episodes = network.look(retina, which, viewing)
             for label, *parts in zip(
                 labels, *(part.chunk(UPDATES_A_ROUND) for part in episodes), strict=True
             ):
-                with _half_precision(run.device):
+                with half_precision(run.device):
                     loss = episode_loss(network, Episodes(*parts), label, schedule.smoothing, viewing is FREE)
                 yield optimizer, loss
 

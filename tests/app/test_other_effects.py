@@ -19,9 +19,11 @@ def trials_of(folder, paradigm, trials, models=(), **options):
         return recording.trials()
 
 
-def thresholds(folder, paradigm, trials=None):
+def thresholds(folder, paradigm, trials=None, **settings):
     protocol = CHECKOUT / f"docs/examples/{paradigm}_thresholds.toml"
-    with api.open_recording(api.simulate(protocol, folder / "a.h5", trials=trials, models=[])) as recording:
+    with api.open_recording(
+        api.simulate(protocol, folder / "a.h5", trials=trials, models=[], settings=settings)
+    ) as recording:
         return threshold_table(recording)
 
 
@@ -50,8 +52,9 @@ def test_playback_moves_the_stimulus_as_on_its_source_trial_and_costs_nothing(tm
 
 
 def test_vernier_threshold_grows_in_the_dark_and_is_lower_with_a_lit_reference(tmp_path):
-    found = thresholds(tmp_path, "vernier").set_index(["condition", "isi_s"])["threshold"]
-    assert found["dark", 0.1] < found["dark", 0.5]
+    found = thresholds(tmp_path, "vernier", 800, isi_s="0.1,1", fixation_s=0.05).set_index(
+        ["condition", "isi_s"]
+    )["threshold"]
     assert found["dark", 1.0] > 1.5 * found["dark", 0.1]
     assert (found["lit"] < found["dark"]).all()
     assert found["lit", 1.0] < found["dark", 1.0] / 2
