@@ -19,6 +19,9 @@ ListenAddress = 127.0.0.1
 Interfaces = {127.0.0.1}
 [lab]
 KnownPeers = {127.0.0.1}
+[tuning]
+MulticastMinRTT = 0.1
+UnicastMinRTT = 0.2
 [log]
 level = -3
 """

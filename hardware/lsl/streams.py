@@ -18,6 +18,8 @@ STREAM_TYPES: Final = {"gaze": "Gaze", "true_eye": "SimulatedEye", "frames": "Fr
 UNITS: Final = {"s": "seconds", "deg": "degrees"}
 MESSAGE_CHANNEL: Final = {"json": "One object with counter, kind and body"}
 BUFFERED_S: Final = 60
+# Long enough to reach the second wave of queries. The first, to the shared port, finds only one local outlet.
+RESOLVE_S: Final = 3.0
 PULL_ROWS: Final = 4096
 NO_ROWS: Final = np.empty((0, 0))
 
@@ -101,7 +103,7 @@ class Inlet:
         return self._inlet is not None
 
     def _connect(self, source_id: str) -> None:
-        while not (found := pylsl.resolve_byprop("source_id", source_id, timeout=0.5)):
+        while not (found := pylsl.resolve_byprop("source_id", source_id, timeout=RESOLVE_S)):
             pass
         inlet = pylsl.StreamInlet(found[0], max_buflen=BUFFERED_S)
         inlet.open_stream()
