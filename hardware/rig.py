@@ -4,26 +4,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Final, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field, SerializeAsAny, field_validator
 
 from gazelock.hardware.eye import EyeSettings
+from gazelock.hardware.trackers.catalog import tracker_settings
+from gazelock.hardware.trackers.settings import TrackerSettings
 from gazelock.paradigms.errors import GazelockError, Settings, suggest, validated
 from gazelock.paradigms.geometry import Screen
 from gazelock.paradigms.toml_file import read_toml
-
-
-class TrackerSettings(Settings):
-    kind: Literal["simulated", "recording", "mouse"]
-    rate_hz: float = Field(1000, ge=30, le=4000, description="A recording plays at its own rate")
-    delay_s: float = Field(0, ge=0, le=0.15, description="Added between the eye and the sample's arrival")
-    noise_arcmin: float = Field(0, ge=0, le=60, description="Simulated white noise, SD on each axis")
-    path: str = Field("", description="The recording to play, relative to the rig file")
-
-    @model_validator(mode="after")
-    def _path_goes_with_recording(self) -> "TrackerSettings":
-        if bool(self.path) != (self.kind == "recording"):
-            raise ValueError("Give 'path' if, and only if, the tracker's kind is 'recording'")
-        return self
 
 
 class Room(Settings):
@@ -34,10 +22,15 @@ class Room(Settings):
 class Rig(Settings):
     name: str
     screen: Screen
-    tracker: TrackerSettings
+    tracker: SerializeAsAny[TrackerSettings]
     eye: EyeSettings = Field(default_factory=EyeSettings)
     room: Room = Field(default_factory=Room)
     lan: bool = Field(False, description="Let other machines find and read the LSL streams")
+
+    @field_validator("tracker", mode="before")
+    @classmethod
+    def _by_kind(cls, value: Any) -> Any:
+        return tracker_settings(value, "The rig's [tracker]") if isinstance(value, Mapping) else value
 
     @property
     def is_simulated(self) -> bool:
@@ -46,9 +39,7 @@ class Rig(Settings):
     @property
     def is_pretence(self) -> bool:
         """A person answers, but not with their own gaze or not on a real refresh."""
-        return self.tracker.kind in ("mouse", "recording") or (
-            self.screen.virtual_refresh and not self.is_simulated
-        )
+        return not self.is_simulated and (not self.tracker.is_real or self.screen.virtual_refresh)
 
 
 def _preset(refresh_hz: float, distance_cm: float, **tracker: float) -> dict[str, Any]:
@@ -94,15 +85,18 @@ def load_rig(source: str | Path, overrides: Mapping[str, Any] | None = None) -> 
         for part in reversed(key.split(".")):
             value = {part: value}
         values = _merged(values, value)
-    rig = validated(Rig, {"name": path.stem, **values}, f"Rig '{source}'")
-    if rig.tracker.path:
-        tracker = rig.tracker.model_copy(update={"path": str(path.parent / rig.tracker.path)})
-        rig = rig.model_copy(update={"tracker": tracker})
-    return rig
+    if isinstance(tracker := values.get("tracker"), dict):
+        files = [key for key, value in tracker.items() if key == "path" or str(value).lower().endswith(".py")]
+        tracker = tracker | {key: str(path.parent / str(tracker[key])) for key in files}
+        values["tracker"] = tracker_settings(tracker, f"Rig '{source}', [tracker]")
+    return validated(Rig, {"name": path.stem, **values}, f"Rig '{source}'")
 
 
 def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     merged = dict(base)
+    # One driver's own keys mean nothing to another.
+    if "kind" in base and changes.get("kind", base["kind"]) != base["kind"]:
+        merged = {key: value for key, value in base.items() if key in TrackerSettings.model_fields}
     for key, value in changes.items():
         both_tables = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
         merged[key] = _merged(merged[key], value) if both_tables else value

@@ -44,5 +44,6 @@ SAMPLED: Final = {"gaze": GAZE, "true_eye": TRUE_EYE, "frames": FRAMES}
 COUNTER: Final = 0
 TIME: Final = 1
 POSITION: Final = slice(2, 4)
+EYE_AND_PUPIL: Final = {"left": slice(4, 7), "right": slice(7, 10)}
 FRAME_SCENE: Final = 3
 FRAME_GAZE: Final = slice(5, 7)

@@ -9,7 +9,7 @@ from gazelock.paradigms.errors import Settings
 from gazelock.paradigms.paradigm import Task
 
 FORMAT: Final = "gazelock"
-VERSION: Final = 1
+VERSION: Final = 2
 
 TRIAL: Final = "Trial number, from 1"
 
@@ -72,6 +72,27 @@ COLUMNS: Final[dict[str, dict[str, str]]] = {
         "amplitude_deg": "Of a saccade",
         "text": "Of a message",
     },
+    "calibrations": {
+        "time_s": "From when it applied",
+        "eye": "driving (x_deg and y_deg), left or right",
+        **{
+            f"{axis}_{term}": f"Calibrated {axis} = {axis}_x * x + {axis}_y * y + {axis}_offset_deg"
+            for axis in "xy"
+            for term in ("x", "y", "offset_deg")
+        },
+    },
+    "validations": {
+        "kind": "validation or drift_check",
+        "time_s": "When it began; the same for all of its targets",
+        "eye": "driving (x_deg and y_deg), left or right",
+        "target_x_deg": "Where the target was, horizontal",
+        "target_y_deg": "Where the target was, vertical",
+        "accuracy_deg": "Angle between the target and the gaze",
+        "rms_s2s_deg": "Root mean square distance between successive samples",
+        "sd_deg": "Root of the summed variances of the two axes",
+        "bcea_deg2": "Area of the ellipse that holds 68% of samples",
+        "data_loss": "Share of the expected samples that are missing",
+    },
 }
 COLUMNS["online_events"] = COLUMNS["events"]
 
@@ -87,6 +108,7 @@ TEXT_COLUMNS: Final = frozenset(
         "name",
         "json",
         "kind",
+        "eye",
         "text",
     }
 )
@@ -126,7 +148,7 @@ class Metadata(Settings):
     participant: str
     session: str
     run: str
-    mode: Literal["run", "simulate", "import"]
+    mode: Literal["run", "simulate", "import", "replay"]
     pilot: bool = False
     segments: tuple[Segment, ...]
     paradigm: str = ""
@@ -144,4 +166,10 @@ class Metadata(Settings):
     )
     source: dict[str, Any] = Field(
         default_factory=dict, description="Of an import: the file and how it was read"
+    )
+    gaze_frame: Literal["screen", "head"] = Field(
+        "screen", description="head: angles from a head-worn camera's axis, which are not places on a screen"
+    )
+    replay: dict[str, Any] = Field(
+        default_factory=dict, description="Of a replay: its source, and what was changed"
     )

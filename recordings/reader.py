@@ -73,12 +73,18 @@ class Recording:
 
     @property
     def metadata(self) -> Metadata:
-        return Metadata.model_validate_json(self.file["metadata"][()])
+        try:
+            return Metadata.model_validate_json(self.file["metadata"][()])
+        except (ValueError, KeyError, OSError):
+            raise GazelockError(f"The metadata of {self.path} is damaged. Use another copy of it.") from None
 
     def rows(self, table: str) -> int:
-        return len(self.file[table][next(iter(COLUMNS[table]))])
+        return len(self.file[table][next(iter(COLUMNS[table]))]) if table in self.file else 0
 
     def table(self, table: str, rows: slice = slice(None), columns: Sequence[str] = ()) -> pd.DataFrame:
+        # A file of an earlier format lacks the tables added since.
+        if table not in self.file:
+            return pd.DataFrame(columns=list(columns or COLUMNS[table]))
         group = self.file[table]
         datasets = {name: group[name] for name in columns or group.attrs["columns"]}
         return pd.DataFrame(

@@ -25,18 +25,16 @@ class RecordingWriter(Recording):
         # The oldest layout, which MATLAB and R read too.
         self.file = h5py.File(path, "a", libver=("earliest", "v108"))
         if "format" not in self.file.attrs:
-            self.file.attrs.update(format=FORMAT, format_version=VERSION)
             self.file.create_group("textures")
             self.file.create_dataset("metadata", (), h5py.string_dtype())
-            for table, columns in COLUMNS.items():
-                self.file.create_group(table).attrs["columns"] = list(columns)
-                for name in columns:
-                    whole = name in WHOLE_COLUMNS or (
-                        name == "trial" and table in ("trials", "answers", "views")
-                    )
-                    self._create_column(
-                        table, name, object if name in TEXT_COLUMNS else np.int64 if whole else np.float64
-                    )
+        self.file.attrs.update(format=FORMAT, format_version=VERSION)
+        for table in [name for name in COLUMNS if name not in self.file]:
+            self.file.create_group(table).attrs["columns"] = list(COLUMNS[table])
+            for name in COLUMNS[table]:
+                whole = name in WHOLE_COLUMNS or (name == "trial" and table in ("trials", "answers", "views"))
+                self._create_column(
+                    table, name, object if name in TEXT_COLUMNS else np.int64 if whole else np.float64
+                )
         if metadata is not None:
             self.set_metadata(metadata)
 

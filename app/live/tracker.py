@@ -4,9 +4,8 @@ from pathlib import Path
 from typing import Final
 
 from gazelock.app.live.worker import Worker
-from gazelock.hardware.trackers.base import Tracker
+from gazelock.hardware.trackers.base import Surroundings, Tracker
 from gazelock.hardware.trackers.mouse import MouseTracker
-from gazelock.hardware.trackers.playback import PlaybackTracker
 from gazelock.hardware.trackers.simulated import SimulatedTracker
 from gazelock.paradigms.seeds import derive_seed
 
@@ -31,18 +30,16 @@ def serve(worker: Worker) -> None:
             elif letter.kind == "window" and isinstance(tracker, MouseTracker):
                 tracker.window_centre_px = letter.fields["centre_px"]
         worker.resend_overdue()
-        now_s = clock.now_s()
-        clock.sleep_until(min(tracker.next_due_s(now_s), now_s + LONGEST_SLEEP_S))
+        tracker.wait(clock, LONGEST_SLEEP_S)
 
 
 def _open(worker: Worker) -> Tracker:
     plan = worker.setup.plan
-    settings = plan.rig.tracker
-    if settings.kind == "mouse":
-        return MouseTracker(plan.rig.screen, settings.rate_hz)
-    if settings.kind == "recording":
-        from gazelock.recordings.importing import read_gaze
+    from gazelock.recordings.importing import read_gaze
 
-        time_s, position_deg = read_gaze(Path(settings.path))
-        return PlaybackTracker(time_s, position_deg, settings.delay_s, worker.clock.now_s())
-    return SimulatedTracker(plan.rig, derive_seed(plan.seed, "eye", worker.life), worker.clock.now_s())
+    seed = derive_seed(plan.seed, "eye", worker.life)
+    return plan.rig.tracker.open(
+        Surroundings(
+            plan.rig, worker.clock, Path(worker.setup.spool).with_suffix(""), seed, read_gaze=read_gaze
+        )
+    )

@@ -4,11 +4,21 @@ import os
 
 import numpy as np
 
-from gazelock.hardware.trackers.base import gaze_rows
+from gazelock.hardware.trackers.base import Surroundings, Tracker, gaze_rows
+from gazelock.hardware.trackers.settings import TrackerSettings
 from gazelock.paradigms.geometry import Floats, Geometry, Point
 
 
-class MouseTracker:
+class MouseSettings(TrackerSettings):
+    title = "The mouse as gaze"
+    is_real = False
+    calibration = "none"
+
+    def open(self, surroundings: Surroundings) -> Tracker:
+        return MouseTracker(surroundings.rig.screen, self.rate_hz)
+
+
+class MouseTracker(Tracker):
     """Asks the desktop rather than the window, so it runs in the tracker's process like any other source."""
 
     def __init__(self, screen: Geometry, rate_hz: float) -> None:
@@ -18,7 +28,6 @@ class MouseTracker:
         self._application = QGuiApplication([])
         self._pointer = QCursor.pos
         self._screen, self.rate_hz = screen, rate_hz
-        self._samples_made = 0
         self.window_centre_px: Point = (np.nan, np.nan)
         """In desktop pixels. Samples are missing until the display has set it."""
 
@@ -26,8 +35,4 @@ class MouseTracker:
         pointer = self._pointer()
         centred_px = (pointer.x() - self.window_centre_px[0], self.window_centre_px[1] - pointer.y())
         time_s = np.array([now_s])
-        self._samples_made += 1
-        return gaze_rows(self._samples_made - 1, time_s, self._screen.to_deg([centred_px]), time_s)
-
-    def next_due_s(self, now_s: float) -> float:
-        return (int(now_s * self.rate_hz) + 1) / self.rate_hz
+        return gaze_rows(time_s, self._screen.to_deg([centred_px]), time_s)

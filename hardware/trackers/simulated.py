@@ -1,21 +1,55 @@
-"""The simulated eye as a tracker reports it: at a rate, with noise, late."""
+"""The simulated eye as a tracker reports it: at a rate, out of true, with noise, late."""
+
+import math
+from typing import TYPE_CHECKING, Final
 
 import numpy as np
+from pydantic import Field
 
 from gazelock.hardware.eye import SimulatedEye
-from gazelock.hardware.rig import Rig
-from gazelock.hardware.trackers.base import ScheduledTracker, gaze_rows
+from gazelock.hardware.trackers.base import ScheduledTracker, Surroundings, Tracker, gaze_rows
+from gazelock.hardware.trackers.settings import TrackerSettings
+from gazelock.paradigms import tables
 from gazelock.paradigms.geometry import ARCMIN_DEG, Floats
+
+if TYPE_CHECKING:
+    from gazelock.hardware.rig import Rig
+
+# The eccentricity at which the errors of gain and curvature reach their stated size.
+ERROR_REACH_DEG: Final = 10.0
+# A curved error is what calibration leaves behind.
+CURVED_SHARE: Final = 0.3
+
+
+class SimulatedSettings(TrackerSettings):
+    title = "A simulated eye and observer"
+    is_real = False
+
+    correlated_noise_arcmin: float = Field(0, ge=0, le=60, description="Noise that lingers, SD on each axis")
+    noise_memory_s: float = Field(0.004, gt=0, le=0.1, description="Its time constant")
+    calibration_error_deg: float = Field(
+        0, ge=0, le=3, description="SD of the errors of offset, gain and shear before calibration"
+    )
+    binocular: bool = Field(False, description="Report each eye too")
+
+    def open(self, surroundings: Surroundings) -> Tracker:
+        return SimulatedTracker(surroundings.rig, surroundings.seed, surroundings.clock.now_s())
 
 
 class SimulatedTracker(ScheduledTracker):
-    def __init__(self, rig: Rig, seed: int, start_s: float) -> None:
-        super().__init__(rig.tracker.rate_hz, rig.tracker.delay_s)
+    def __init__(self, rig: "Rig", seed: int, start_s: float) -> None:
+        assert isinstance(rig.tracker, SimulatedSettings)
+        self._settings = settings = rig.tracker
+        super().__init__(settings.rate_hz, settings.delay_s)
         eye_rng, self._noise_rng = np.random.default_rng(seed).spawn(2)
         self.eye = SimulatedEye(rig.eye, eye_rng, start_s)
-        self._noise_deg = rig.tracker.noise_arcmin * ARCMIN_DEG
+        # It belongs to the rig and not to the seed, so that a calibration outlives a restarted tracker.
+        shares = np.array([1, 1, 1, CURVED_SHARE, CURVED_SHARE])[:, None]
+        self._error_deg = (
+            settings.calibration_error_deg * shares * np.random.default_rng(1).standard_normal((5, 2))
+        )
+        self._lingering = np.zeros((1, 2))
         self._start_s = start_s
-        self._samples_made = 0
         self._last_true_row: Floats = np.empty((0, 4))
         self._true_rows: list[Floats] = []
 
@@ -33,9 +67,27 @@ class SimulatedTracker(ScheduledTracker):
         _, known_s, *known_deg = np.concatenate([self._last_true_row, block]).T
         self._last_true_row = block[-1:]
         samples = int((eye_time_s[-1] - self._start_s) * self.rate_hz + 1e-6) + 1
-        first, self._samples_made = self._samples_made, samples
-        device_time_s = np.arange(first, samples) / self.rate_hz
+        device_time_s = np.arange(self._samples_made, samples) / self.rate_hz
         time_s = self._start_s + device_time_s
         position_deg = np.column_stack([np.interp(time_s, known_s, axis) for axis in known_deg])
-        position_deg += self._noise_deg * self._noise_rng.standard_normal(position_deg.shape)
-        return gaze_rows(first, time_s, position_deg, device_time_s)
+        if self._settings.calibration_error_deg:
+            reach = position_deg / ERROR_REACH_DEG
+            position_deg += np.column_stack([np.ones(len(reach)), reach, reach**2]) @ self._error_deg
+        rows = gaze_rows(time_s, position_deg + self._noise_deg(len(time_s)), device_time_s)
+        for columns in tables.EYE_AND_PUPIL.values() if self._settings.binocular else ():
+            rows[:, columns][:, :2] = rows[:, tables.POSITION]
+        return rows
+
+    def _noise_deg(self, samples: int) -> Floats:
+        settings = self._settings
+        noise_arcmin: Floats = settings.noise_arcmin * self._noise_rng.standard_normal((samples, 2))
+        if settings.correlated_noise_arcmin:
+            from scipy.signal import lfilter
+
+            kept = math.exp(-1 / (self.rate_hz * settings.noise_memory_s))
+            fresh = self._noise_rng.standard_normal((samples, 2))
+            lingering, self._lingering = lfilter(
+                [math.sqrt(1 - kept**2)], [1, -kept], fresh, 0, self._lingering
+            )
+            noise_arcmin += settings.correlated_noise_arcmin * lingering
+        return noise_arcmin * ARCMIN_DEG

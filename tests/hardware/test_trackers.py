@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from gazelock.hardware.rig import load_rig
-from gazelock.hardware.trackers.playback import PlaybackTracker
+from gazelock.hardware.trackers.recording import PlaybackTracker
 from gazelock.hardware.trackers.simulated import SimulatedTracker
 from gazelock.paradigms.errors import GazelockError
 
@@ -85,7 +85,7 @@ def test_a_rig_file_can_start_from_a_preset(tmp_path):
         ('preset = "sim-dpi-240"\n[screen]\ndistance_cm = -1', "'screen.distance_cm' cannot be -1"),
         ('preset = "sim-dpi-240"\n[screen]\ndistance_cm = 57,5', "line 3"),
         ('[tracker]\nkind = "mouse"', "'screen' is missing"),
-        ('preset = "sim-dpi-240"\n[tracker]\nkind = "recording"', "Give 'path'"),
+        ('preset = "sim-dpi-240"\n[tracker]\nkind = "recording"', "'path' is missing"),
     ],
 )
 def test_a_bad_rig_is_refused_by_name(tmp_path, text, message):

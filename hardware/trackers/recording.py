@@ -1,10 +1,13 @@
 """Recorded gaze played in real time. It loops, and its gaps arrive as missing samples."""
 
+from pathlib import Path
 from typing import Final
 
 import numpy as np
+from pydantic import Field
 
-from gazelock.hardware.trackers.base import ScheduledTracker, gaze_rows
+from gazelock.hardware.trackers.base import ScheduledTracker, Surroundings, Tracker, gaze_rows
+from gazelock.hardware.trackers.settings import TrackerSettings
 from gazelock.paradigms.geometry import Floats
 
 BLOCK_SAMPLES: Final = 64
@@ -12,6 +15,18 @@ GAP_IN_STEPS: Final = 2.5
 LONGEST_PLAYED_GAP_S: Final = 1.0
 # The jump from the last sample to the first is not an eye movement, so it is hidden in a gap.
 SEAM_S: Final = 0.05
+
+
+class PlaybackSettings(TrackerSettings):
+    title = "Recorded gaze, played back"
+    is_real = False
+    calibration = "none"
+
+    path: str = Field(min_length=1, description="The gaze file or recording, relative to the rig file")
+
+    def open(self, surroundings: Surroundings) -> Tracker:
+        time_s, position_deg = surroundings.read_gaze(Path(self.path))
+        return PlaybackTracker(time_s, position_deg, self.delay_s, surroundings.clock.now_s())
 
 
 def sampling_rate_hz(time_s: Floats) -> float:
@@ -35,12 +50,8 @@ class PlaybackTracker(ScheduledTracker):
         centred_deg = position_deg - np.nanmedian(position_deg, axis=0)
         self._samples[np.cumsum(slots) - slots] = np.column_stack([time_s, centred_deg])
         self._start_s = start_s
-        self._samples_made = 0
 
     def _more_rows(self) -> Floats:
         loop, index = np.divmod(self._samples_made + np.arange(BLOCK_SAMPLES), len(self._samples))
-        self._samples_made += BLOCK_SAMPLES
         time_s = self._start_s + loop * self._loop_s + self._played_s[index]
-        return gaze_rows(
-            self._samples_made - BLOCK_SAMPLES, time_s, self._samples[index, 1:], self._samples[index, 0]
-        )
+        return gaze_rows(time_s, self._samples[index, 1:], self._samples[index, 0])
