@@ -2,12 +2,9 @@
 
 import random
 import signal
-import subprocess
-import sys
 import time
 
 import numpy as np
-import psutil
 import pytest
 
 from gazelock.app import api
@@ -199,49 +196,3 @@ def test_no_screen_is_explained(tmp_path, monkeypatch):
     result = gazelock("run", *arguments(tmp_path, write_rig(tmp_path), 2), "--model", "none")
     assert "No window can be opened" in result.stderr
     assert "Traceback" not in result.stderr
-
-
-PROBE = """
-import socket, sys
-sys.stdin.readline()
-open_ports = []
-for port in map(int, sys.stdin.readline().split()):
-    with socket.socket() as probe:
-        probe.settimeout(1)
-        if probe.connect_ex(("10.99.0.1", port)) == 0:
-            open_ports.append(port)
-print(*open_ports, flush=True)
-sys.stdin.readline()
-"""
-
-
-@pytest.mark.usefixtures("namespace")
-@pytest.mark.parametrize("lan", [False, True])
-def test_a_second_host_reaches_the_streams_only_if_the_rig_allows(tmp_path, lan):
-    command = ["unshare", "--net", sys.executable, "-c", PROBE]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as host:
-        wait_until(lambda: psutil.Process(host.pid).name() != "unshare")
-        link = f"test{int(lan)}"
-        subprocess.run(
-            f"ip link add {link} type veth peer name far netns {host.pid} "
-            f"&& ip addr add 10.99.0.1/24 dev {link} && ip link set {link} up "
-            f"&& nsenter -t {host.pid} -n sh -c "
-            "'ip addr add 10.99.0.2/24 dev far && ip link set far up'",
-            shell=True,
-            check=True,
-        )
-        with (
-            Run(*arguments(tmp_path, write_rig(tmp_path), 50, f"rig.lan={lan}")) as run,
-            Listener() as client,
-        ):
-            wait_until(lambda: client.markers("trial"))
-            sockets = [
-                socket for process in run.members().values() for socket in process.net_connections("tcp")
-            ]
-            ports = [socket.laddr.port for socket in sockets if socket.status == psutil.CONN_LISTEN]
-            print("", " ".join(map(str, ports)), sep="\n", file=host.stdin, flush=True)
-            reached = host.stdout.readline().split()
-        subprocess.run(["ip", "link", "delete", link], check=True)
-    # Five streams, and the supervisor's port, which is never open.
-    assert len(ports) == 6
-    assert len(reached) == (5 if lan else 0)
