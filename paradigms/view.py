@@ -9,6 +9,7 @@ from pydantic import Field
 
 from gazelock.paradigms import tables
 from gazelock.paradigms.errors import Settings
+from gazelock.paradigms.gaze.noise import TrackerNoise
 from gazelock.paradigms.geometry import Floats, Point
 from gazelock.paradigms.scene import Scene, Texture
 
@@ -28,6 +29,8 @@ class ViewNote(Settings):
     scenes: dict[int, str]
     saccades_s: tuple[tuple[float, float], ...] = ()
     tracker_offset_deg: Point = (0.0, 0.0)
+    noise: TrackerNoise | None = None
+    """The tracker's noise as the session measured it."""
     rows: dict[str, tuple[int, int]] = Field(default_factory=dict)
     """The first and last counter of the gaze and frames that the view needs."""
 
