@@ -5,6 +5,7 @@ from typing import Annotated, ClassVar, Final
 from pydantic import Field
 
 from gazelock.paradigms import patterns
+from gazelock.paradigms.effects import Effect
 from gazelock.paradigms.geometry import Geometry
 from gazelock.paradigms.paradigm import Factors, Paradigm, Task, Trial, require_fit, require_pixels
 from gazelock.paradigms.phases import After, Answer, Fixation, Phase, Phases, SaccadeOnset
@@ -49,6 +50,18 @@ class Displacement(Paradigm):
             {"condition": "blank" if blank_s else "no-blank", "blank_s": blank_s, "step_deg": step_deg}
             for blank_s in self.blank_s
             for step_deg in self.steps_deg
+        ]
+
+    def effects(self) -> list[Effect]:
+        published = "A blank of 50 to 300 ms made a step of 0.33° visible across a 6° saccade."
+        return [
+            Effect(
+                f"blank of {blank_s:g} s against none",
+                {"condition": "no-blank", "blank_s": 0.0},
+                {"condition": "blank", "blank_s": blank_s},
+                *((published, "Deubel et al. 1996") if 0.05 <= blank_s <= 0.3 else ()),
+            )
+            for blank_s in sorted(set(self.blank_s) - {0}, reverse=True)
         ]
 
     def level_range(self) -> tuple[float, float]:

@@ -12,6 +12,7 @@ from pydantic import Field
 from scipy import ndimage
 
 from gazelock.paradigms import patterns
+from gazelock.paradigms.effects import Effect, between_conditions
 from gazelock.paradigms.geometry import Floats, Geometry, Point
 from gazelock.paradigms.images.generated import leaves_picture
 from gazelock.paradigms.images.sources import list_pictures, load_picture, picture_name
@@ -62,6 +63,9 @@ class FoveatedViewing(Paradigm):
             for c in self.conditions
             for change in self.hue_changes_deg
         ]
+
+    def effects(self) -> list[Effect]:
+        return [between_conditions("foveated against full", "full", "foveated")]
 
     def level_range(self) -> tuple[float, float]:
         return 1.0, 180.0

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Final, TypeAlias, get_origin
 import numpy as np
 from pydantic import Field, ValidationInfo, field_validator
 
+from gazelock.paradigms.effects import Effect
 from gazelock.paradigms.errors import GazelockError, Settings
 from gazelock.paradigms.geometry import Geometry, Point
 from gazelock.paradigms.phases import GazePath, Phases
@@ -98,6 +99,10 @@ class Paradigm(Settings):
     def design(self) -> list[Factors]:
         """Every combination of factors, each shown equally often."""
         raise NotImplementedError
+
+    def effects(self) -> list[Effect]:
+        """The main one first. Those whose trials the session lacks are passed over."""
+        return []
 
     def level_range(self) -> tuple[float, float]:
         """The limits within which an adaptive block may move the level."""

@@ -8,6 +8,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from gazelock.paradigms.effects import RUCCI_2007, Effect, between_conditions
 from gazelock.paradigms.grating_task import PLAYBACK, TILT_DEG, GratingTask
 from gazelock.paradigms.paradigm import Factors, Trial
 from gazelock.paradigms.scene import Gain
@@ -35,6 +36,18 @@ class PartialStabilization(GratingTask):
             {"condition": condition, "sf_cpd": self.high_sf_cpd, "contrast": contrast}
             for condition in self.conditions
             for contrast in (*self.high_contrasts, *((0.0,) if self.catch else ()))
+        ]
+
+    def effects(self) -> list[Effect]:
+        source = f"{RUCCI_2007}, as reported by Kirubeswaran 2023"
+        return [
+            between_conditions(f"{test} against {reference}", reference, test, result, result and source)
+            for reference, test, result in (
+                ("orthogonal", "parallel", "Parallel motion impaired accuracy, and orthogonal did not."),
+                ("normal", "parallel", "Accuracy fell."),
+                ("normal", "orthogonal", "Accuracy stayed the same."),
+                ("playback-orthogonal", "playback-parallel", ""),
+            )
         ]
 
     def gain_in(self, trial: Trial) -> float | Gain:

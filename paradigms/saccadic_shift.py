@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from gazelock.paradigms import patterns
+from gazelock.paradigms.effects import Effect, between_conditions
 from gazelock.paradigms.errors import GazelockError, suggest
 from gazelock.paradigms.geometry import Floats, Geometry, Point
 from gazelock.paradigms.images.generated import SHAPES, shape_picture
@@ -89,6 +90,9 @@ class SaccadicShift(Paradigm):
             for c in self.conditions
             for exposure_s in self.exposures_s
         ]
+
+    def effects(self) -> list[Effect]:
+        return [between_conditions("jump against saccade", "saccade", "jump")]
 
     def level_range(self) -> tuple[float, float]:
         return 0.004, 0.2

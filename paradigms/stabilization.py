@@ -1,9 +1,11 @@
 """Selective retinal stabilization (Rucci, Iovin, Poletti & Santini 2007)."""
 
+from itertools import product
 from typing import Annotated, Literal
 
 from pydantic import Field
 
+from gazelock.paradigms.effects import RUCCI_2007, Effect
 from gazelock.paradigms.grating_task import Contrast, GratingTask
 from gazelock.paradigms.paradigm import Factors, Trial
 
@@ -42,6 +44,29 @@ class Stabilization(GratingTask):
             for frequency in self.frequencies
             for contrast in gratings[frequency][1]
         ]
+
+    def effects(self) -> list[Effect]:
+        published = {
+            ("stabilized", 11.0, 1.0): "Accuracy fell by over 16%.",
+            ("stabilized", 4.0, 1.0): "Accuracy stayed the same.",
+        }
+        effects = []
+        for condition, gain, sf_cpd in product(
+            ("stabilized", "playback"),
+            sorted(self.gain, key=lambda gain: abs(gain - 1)),
+            (self.high_sf_cpd, self.low_sf_cpd),
+        ):
+            result = published.get((condition, sf_cpd, gain), "")
+            effects.append(
+                Effect(
+                    f"{condition}{'' if gain == 1 else f' (gain {gain:g})'} against normal, {sf_cpd:g} c/deg",
+                    {"condition": "normal", "sf_cpd": sf_cpd},
+                    {"condition": condition, "gain": gain, "sf_cpd": sf_cpd},
+                    result,
+                    f"{RUCCI_2007}, as reported by others" if result else "",
+                )
+            )
+        return effects
 
     def gain_in(self, trial: Trial) -> float:
         return float(trial.factors["gain"])

@@ -7,6 +7,7 @@ from typing import Annotated, ClassVar, Final, Literal
 from pydantic import Field
 
 from gazelock.paradigms import patterns
+from gazelock.paradigms.effects import Effect, between_conditions
 from gazelock.paradigms.errors import GazelockError
 from gazelock.paradigms.geometry import ARCMIN_DEG, Geometry
 from gazelock.paradigms.paradigm import Factors, Paradigm, Task, Trial, require_fit, require_pixels
@@ -63,6 +64,23 @@ class Vernier(Paradigm):
             for condition in self.conditions
             for isi_s in self.isi_s
             for offset in self.offsets_arcmin
+        ]
+
+    def effects(self) -> list[Effect]:
+        shortest_s, longest_s = min(self.isi_s), max(self.isi_s)
+        by_interval = [
+            Effect(
+                f"{longest_s:g} s against {shortest_s:g} s, {condition}",
+                {"condition": condition, "isi_s": shortest_s},
+                {"condition": condition, "isi_s": longest_s},
+            )
+            for condition in ("dark", "lit", "slit")
+            if longest_s > shortest_s
+        ]
+        published = "With a lit reference, people compensate fully for their drift."
+        return [
+            between_conditions("dark against lit", "lit", "dark", published, "Raghunandan 2008"),
+            *by_interval,
         ]
 
     def level_range(self) -> tuple[float, float]:

@@ -1,0 +1,1 @@
+"""Statistics of recordings, as DataFrames: written once for people and networks, the report and the API."""
