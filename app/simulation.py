@@ -51,30 +51,17 @@ def simulate_plan(plan: Plan, out: Path) -> None:
         finish(out)
 
 
-class SimulatedWorld:
+class SpooledWorld:
+    """The part of a world that records, in the engine's own process. A replay shares it."""
+
     stop_requested = False
 
-    def __init__(self, plan: Plan, spool: Spool, progress: Callable[[int, int], None]) -> None:
+    def __init__(self, spool: Spool, progress: Callable[[int, int], None]) -> None:
         self._spool, self._progress = spool, progress
-        self._tracker = SimulatedTracker(plan.rig, derive_seed(plan.seed, "eye"), 0.0)
-        self.gaze_rate_hz = self._tracker.rate_hz
-        self._task = plan.protocol.task()
-        self._stand_in = load_stand_in(self._task)
-        self._networks = load_networks(plan.networks, self._task, plan.device)
         self._counters = dict.fromkeys([*tables.SAMPLED, "markers"], 0)
         self._unsaved: dict[str, list[Any]] = {stream: [] for stream in tables.SAMPLED}
         self._textures: dict[str, Texture] = {}
         self._answer: Mapping[str, Any] | None = None
-        for observer in (self._stand_in, *self._networks):
-            self.mark("observer", observer.description.model_dump(mode="json"))
-
-    def read_gaze(self, now_s: float) -> Floats:
-        rows = self._tracker.read(now_s)
-        self._unsaved["gaze"].append(rows)
-        return rows
-
-    def look_at(self, target_deg: Point, seen_at_s: float) -> None:
-        self._tracker.eye.look_at(target_deg, seen_at_s)
 
     def frame(self, row: Sequence[float]) -> int:
         counter = self._count("frames")
@@ -89,18 +76,6 @@ class SimulatedWorld:
         self._textures = {texture.id: texture for texture in textures}
         for texture in self._textures.values():
             self._spool.add_texture(texture)
-
-    def show_observers(self, note: ViewNote) -> None:
-        rows = self._save_rows()
-        view = View.of(note, rows["frames"], self._textures)
-        first_step = self._tracker.eye.step_at(note.gaze_span_s[0]) - 1
-        true_eye = self._spool.rows("true_eye", first_step)
-        [self._answer] = answer_view(self._stand_in, self._task, view, true_eye_path(note, true_eye))
-        if self._networks:
-            eye_deg = estimate_eye_path(note, self._spool.rows("gaze", *note.rows["gaze"]))
-            for network in self._networks:
-                for answer in answer_view(network, self._task, view, eye_deg):
-                    self.mark("answer", answer)
 
     def keep_path(self, path: GazePath) -> None:
         pass
@@ -130,7 +105,6 @@ class SimulatedWorld:
         return self._counters[stream] - 1
 
     def _save_rows(self) -> dict[str, Floats]:
-        self._unsaved["true_eye"] = self._tracker.take_true_eye()
         saved = {}
         for stream, parts in self._unsaved.items():
             if parts:
@@ -138,3 +112,39 @@ class SimulatedWorld:
                 self._spool.add_rows(stream, saved[stream])
                 parts.clear()
         return saved
+
+
+class SimulatedWorld(SpooledWorld):
+    def __init__(self, plan: Plan, spool: Spool, progress: Callable[[int, int], None]) -> None:
+        super().__init__(spool, progress)
+        self._tracker = SimulatedTracker(plan.rig, derive_seed(plan.seed, "eye"), 0.0)
+        self.gaze_rate_hz = self._tracker.rate_hz
+        self._task = plan.protocol.task()
+        self._stand_in = load_stand_in(self._task)
+        self._networks = load_networks(plan.networks, self._task, plan.device)
+        for observer in (self._stand_in, *self._networks):
+            self.mark("observer", observer.description.model_dump(mode="json"))
+
+    def read_gaze(self, now_s: float) -> Floats:
+        rows = self._tracker.read(now_s)
+        self._unsaved["gaze"].append(rows)
+        return rows
+
+    def look_at(self, target_deg: Point, seen_at_s: float) -> None:
+        self._tracker.eye.look_at(target_deg, seen_at_s)
+
+    def show_observers(self, note: ViewNote) -> None:
+        rows = self._save_rows()
+        view = View.of(note, rows["frames"], self._textures)
+        first_step = self._tracker.eye.step_at(note.gaze_span_s[0]) - 1
+        true_eye = self._spool.rows("true_eye", first_step)
+        [self._answer] = answer_view(self._stand_in, self._task, view, true_eye_path(note, true_eye))
+        if self._networks:
+            eye_deg = estimate_eye_path(note, self._spool.rows("gaze", *note.rows["gaze"]))
+            for network in self._networks:
+                for answer in answer_view(network, self._task, view, eye_deg):
+                    self.mark("answer", answer)
+
+    def _save_rows(self) -> dict[str, Floats]:
+        self._unsaved["true_eye"] = self._tracker.take_true_eye()
+        return super()._save_rows()
