@@ -22,8 +22,8 @@ from gazelock.models.spec import NetworkSpec
 from gazelock.paradigms.errors import GazelockError, suggest
 from gazelock.paradigms.geometry import Floats
 from gazelock.paradigms.seeds import derive_seed
+from gazelock.recordings.analysis.scoring import wilson_interval
 from gazelock.recordings.reader import Recording
-from gazelock.recordings.scoring import wilson_interval
 from gazelock.recordings.views import stored_views
 
 FEWEST_TRIALS: Final = 30

@@ -18,7 +18,7 @@ def report(recordings: Sequence[str | Path], out: str | Path) -> Path:
 
 def comparison(recording: str | Path) -> str:
     """Accuracy by condition, with the participant and the networks side by side."""
-    from gazelock.recordings.statistics import comparison_text
+    from gazelock.recordings.analysis.comparison import comparison_text
 
     with open_recording(recording) as opened:
         return comparison_text(opened)

@@ -15,6 +15,7 @@ from gazelock.hardware.rig import load_rig
 from gazelock.hardware.trackers.simulated import SimulatedTracker
 from gazelock.paradigms.gaze.offline import detect_events
 from gazelock.paradigms.geometry import Floats
+from gazelock.paradigms.palette import BLUE, GREEN, VERMILION
 from gazelock.recordings.importing import read_gaze
 
 STEP_S: Final = 0.002
@@ -73,7 +74,7 @@ def draw(eyes: dict[str, list[Fixation]]) -> Figure:
     figure = Figure((11, 3.4), layout="constrained")
     drift, rate, sequence = figure.subplots(1, 3, width_ratios=(1, 1, 1.4))
     for place, ((name, fixations), colour) in enumerate(
-        zip(eyes.items(), ("#009E73", "#0072B2", "#D55E00"), strict=True)
+        zip(eyes.items(), (GREEN, BLUE, VERMILION), strict=True)
     ):
         spread = place + np.linspace(-0.2, 0.2, len(fixations) + 2)[1:-1]
         drift.plot(spread, [one.drift_arcmin2_per_s for one in fixations], "o", color=colour)

@@ -11,11 +11,12 @@ from matplotlib.figure import Figure
 from gazelock.app.reproduce.benucci_analyses import ORIENTATIONS, gratings
 from gazelock.app.reproduce.benucci_bars import reproduce_bars
 from gazelock.app.reproduce.benucci_layers import analyse_congruent, analyse_unshifted
-from gazelock.app.reproduce.study import COLOURS, Finding, Study
+from gazelock.app.reproduce.study import Finding, Study
 from gazelock.models.cd_cnn_network import CdCnn
 from gazelock.models.training import cd_cnn_cifar as cifar
 from gazelock.models.training.cd_cnn_cifar import Condition, Pictures, Splits
 from gazelock.models.training.trainer import TrainingRun
+from gazelock.paradigms.palette import COLOURS
 
 BAR_SEEDS: Final = 5
 # 75 rounds are one pass over CIFAR-10.

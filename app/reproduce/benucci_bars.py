@@ -10,11 +10,12 @@ from matplotlib.figure import Figure
 from torch import Tensor
 from torch.nn import functional
 
-from gazelock.app.reproduce.study import COLOURS, Finding, Study
+from gazelock.app.reproduce.study import Finding, Study
 from gazelock.models.cd_cnn_network import CdCnn, Design
 from gazelock.models.training.cd_cnn_steps import descend, momentum_sgd
 from gazelock.models.training.trainer import TrainingRun
 from gazelock.paradigms.geometry import Floats
+from gazelock.paradigms.palette import COLOURS
 
 SIDE, BANDS, PLACES = 28, 5, 3
 # Five bands of the study's 7 px do not fit in its 28 px.

@@ -7,10 +7,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from gazelock.app.reproduce import benucci_analyses as analyses
-from gazelock.app.reproduce.study import COLOURS, Finding, Study
+from gazelock.app.reproduce.study import Finding, Study
 from gazelock.models.cd_cnn_network import CdCnn
 from gazelock.models.training import cd_cnn_cifar as cifar
 from gazelock.models.training.cd_cnn_cifar import Condition, Pictures
+from gazelock.paradigms.palette import COLOURS
 
 LAYERS: Final = 3
 FIELDS_SHOWN: Final = 10

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from torch import Tensor
 
-from gazelock.app.reproduce.study import COLOURS
 from gazelock.models.convlstm_images import to_rgb
+from gazelock.paradigms.palette import COLOURS
 
 LABELS: Final = {"ssim": "SSIM (higher is better)", "lpips": "Uncalibrated LPIPS (lower is better)"}
 MARKERS: Final = "osD^vPX"

@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 from matplotlib.axes import Axes
 
-from gazelock.app.reproduce.study import COLOURS
+from gazelock.paradigms.palette import COLOURS
 
 # For each label, one percentage for each instance.
 Scores: TypeAlias = Mapping[str, Sequence[float]]

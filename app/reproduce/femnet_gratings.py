@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from torch import Tensor
 
 from gazelock.app.reproduce.femnet_figures import Scores, bars
-from gazelock.app.reproduce.study import COLOURS, Finding, Study
+from gazelock.app.reproduce.study import Finding, Study
 from gazelock.models.femnet_glimpse import FREE, GRATINGS, HELD, STABILIZED, GlimpseNet, StillNet, Viewing
 from gazelock.models.training.femnet_glimpse import Schedule, percent_correct, train, watch
 from gazelock.models.training.femnet_pictures import (
@@ -23,6 +23,7 @@ from gazelock.models.training.femnet_pictures import (
 )
 from gazelock.models.training.trainer import TrainingRun
 from gazelock.paradigms.geometry import Floats
+from gazelock.paradigms.palette import COLOURS
 
 SCHEDULE: Final = Schedule(rounds=650)
 NOISY: Final = GRATINGS._replace(noise_sd=0.2)

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
 from gazelock.app.reproduce import pouget_probes as probes
-from gazelock.app.reproduce.study import COLOURS
 from gazelock.models.gain_field_maps import GainFieldMaps
 from gazelock.paradigms.geometry import Floats
+from gazelock.paradigms.palette import COLOURS
 
 LARGEST_RADIUS: Final = 0.38
 LONGEST_ARROW: Final = 0.65

@@ -17,8 +17,6 @@ from gazelock.models.training.trainer import TrainingRun
 from gazelock.paradigms.errors import GazelockError, suggest
 
 STUDIES: Final = ("benucci", "femnet", "pouget", "cohen-duwek")
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
-COLOURS: Final = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 
 
 class Finding(NamedTuple):

@@ -8,13 +8,13 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from gazelock.paradigms.errors import GazelockError
-from gazelock.recordings import scoring
+from gazelock.recordings.analysis import scoring
+from gazelock.recordings.analysis.comparison import Table, labelled, observer_label, result_tables
 from gazelock.recordings.export import require_distinct
 from gazelock.recordings.files import new_file
 from gazelock.recordings.format import Metadata
 from gazelock.recordings.reader import Recording
 from gazelock.recordings.report import figures, signals
-from gazelock.recordings.statistics import Table, labelled, observer_label, result_tables
 
 
 def write_report(recordings: Sequence[Recording], out: Path) -> None:

@@ -7,7 +7,7 @@ import pytest
 
 from gazelock.app import api
 from gazelock.app.bench.eye_statistics import compare_eyes
-from gazelock.recordings.scoring import threshold_table
+from gazelock.recordings.analysis.scoring import threshold_table
 from support import CHECKOUT, public_data
 from support.kills import check_replay
 

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 from gazelock.paradigms.paradigm import Task
-from gazelock.recordings import scoring
+from gazelock.recordings.analysis import scoring
+from gazelock.recordings.analysis.comparison import accuracy_table, comparison_text
 from gazelock.recordings.format import Metadata
 from gazelock.recordings.provenance import new_segment
-from gazelock.recordings.statistics import accuracy_table, comparison_text
 from gazelock.recordings.writer import RecordingWriter
 
 DEFAULTS = {"block": 1, "block_name": "main", "valid": 1, "truth": "a", "size": 1.0, "threshold": np.nan}

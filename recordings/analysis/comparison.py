@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from gazelock.recordings.reader import Recording
-from gazelock.recordings.scoring import (
+from gazelock.recordings.analysis.scoring import (
     WHO,
     accuracy_table,
     catch_table,
@@ -15,6 +14,7 @@ from gazelock.recordings.scoring import (
     invalid_reasons,
     threshold_table,
 )
+from gazelock.recordings.reader import Recording
 
 __all__ = ["Table", "accuracy_table", "comparison_text", "labelled", "result_tables"]
 
