@@ -6,7 +6,7 @@ Each raises `GazelockError` for input that it cannot use.
 from gazelock.app.api.exporting import export
 from gazelock.app.api.importing import import_gaze
 from gazelock.app.api.networks import match, reproduce, train
-from gazelock.app.api.replaying import replay
+from gazelock.app.api.replaying import replay, replay_many
 from gazelock.app.api.reporting import comparison, report
 from gazelock.app.api.sessions import run, simulate
 from gazelock.app.live.launch import RunResult
@@ -22,6 +22,7 @@ __all__ = [
     "match",
     "open_recording",
     "replay",
+    "replay_many",
     "report",
     "reproduce",
     "run",

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, Final
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from gazelock.app.replay.activations import GROUP, Activations
+from gazelock.app.replay.what_if import WhatIf
 from gazelock.models.lockstep import answer_views
 from gazelock.models.spec import NetworkSpec
 from gazelock.paradigms.errors import GazelockError
@@ -41,8 +43,12 @@ def add_missing_answers(
     networks: Sequence[NetworkSpec],
     device: str,
     progress: Callable[[int, int], None],
+    layers: Sequence[str] = (),
 ) -> None:
-    """Have each network answer every view that lacks its answer. Such rows are marked as replayed."""
+    """Have each network answer every view that lacks its answer. Such rows are marked as replayed.
+
+    The outputs of the modules named in `layers` are stored too.
+    """
     viewed, answers = set(writer.table("views", columns=["trial"])["trial"]), writer.table("answers")
     for spec in networks:
         metadata, given = writer.metadata, answers[answers["observer"] == spec.name]
@@ -53,6 +59,7 @@ def add_missing_answers(
             continue
         assert metadata.task is not None
         [network] = load_networks([spec], metadata.task, device)
+        network.description = WhatIf.of(metadata).applied_to(network.description)
         description = network.description.model_dump(mode="json")
         if not known:
             writer.set_metadata(metadata.model_copy(update={"observers": (*metadata.observers, description)}))
@@ -61,10 +68,13 @@ def add_missing_answers(
 
         rows: list[dict[str, Any]] = []
         views = stored_views(writer, missing)
+        kept = Activations(writer, network, layers, len(missing))
+        batch_size = 1 if network.device.type == "cpu" or layers else GPU_BATCH
         # One thread, as live: more would change the order of sums, and with it a close answer.
         with threadpool_limits(1):
-            while batch := list(islice(views, 1 if network.device.type == "cpu" else GPU_BATCH)):
+            while batch := list(islice(views, batch_size)):
                 rows += answer_views(network, metadata.task, batch)
+                kept.store(batch[0].view.note.trial)
                 progress(len(rows) // len(network.description.gaze_modes), len(missing))
         have = set(zip(given["trial"], given["gaze_mode"], strict=True))
         new = [{**row, "replayed": 1} for row in rows if (row["trial"], row["gaze_mode"]) not in have]
@@ -76,6 +86,8 @@ def drop_answers(writer: RecordingWriter, networks: Sequence[NetworkSpec]) -> No
     metadata, answers, names = writer.metadata, writer.table("answers"), [spec.name for spec in networks]
     writer.clear("answers")
     writer.append("answers", answers[~answers["observer"].isin(names)])
+    for name in names:
+        writer.file.pop(f"{GROUP}/{name}", None)
     kept = tuple(about for about in metadata.observers if about["name"] not in names)
     asked = [about for about in metadata.networks if about["name"] not in names]
     asked += [spec.model_dump(mode="json") for spec in networks]
