@@ -6,7 +6,7 @@ weighted sum of the canvas's shifted samplings. Rendering every millisecond woul
 
 import math
 from collections.abc import Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from itertools import groupby
 from typing import Final
 
@@ -71,16 +71,19 @@ def sample_layer(layer: Layer, x_deg: Floats, y_deg: Floats, blur_deg: float, co
     With `colour` there is a last axis, of one value for a grey texture and three for a coloured one.
     """
     texture = layer.texture
-    across = _texel_weights(x_deg, texture.texels.shape[1], texture.size_deg[0], blur_deg)
-    down = _texel_weights(-y_deg, texture.texels.shape[0], texture.size_deg[1], blur_deg)
+    x_bytes, y_bytes = (np.asarray(at_deg, float).tobytes() for at_deg in (x_deg, -y_deg))
+    across = _texel_weights(x_bytes, texture.texels.shape[1], texture.size_deg[0], blur_deg)
+    down = _texel_weights(y_bytes, texture.texels.shape[0], texture.size_deg[1], blur_deg)
     planes = np.moveaxis(np.atleast_3d(texture.texels), 2, 0) if colour else texture.grey
     light: Floats = np.float32(layer.amplitude) * (down @ np.ascontiguousarray(planes) @ across.T)
     return np.moveaxis(light, 0, 2) if colour else light
 
 
-def _texel_weights(at_deg: Floats, texels: int, size_deg: float, blur_deg: float) -> Floats:
+# Layers that lie on one another, such as a grating and its noise, share their weights.
+@lru_cache(maxsize=4)
+def _texel_weights(at_deg: bytes, texels: int, size_deg: float, blur_deg: float) -> Floats:
     """How much each texel gives to each point: linear interpolation convolved with the aperture."""
-    at = at_deg * texels / size_deg + (texels - 1) / 2
+    at = np.frombuffer(at_deg) * texels / size_deg + (texels - 1) / 2
     blur = blur_deg * texels / size_deg
     reach = 1 + math.ceil(4 * blur)
     nearby = np.floor(at).astype(np.intp)[:, None] + np.arange(-reach, reach + 2)
@@ -178,7 +181,13 @@ def _rigid_layers(
         sample_layer(layer, x_deg - layer.at_deg[0], y_deg - layer.at_deg[1], blur_deg, colour)
         for layer in layers
     )
-    canvas = np.moveaxis(reduce(np.add, map(np.atleast_3d, painted)), 2, 0)
+    canvas = reduce(np.add, map(np.atleast_3d, painted))
+    if not moved_deg.any():
+        # The same sum as below, for an image that stands still, as it does in each of an own eye's glimpses.
+        seen_share = np.zeros(steps, np.float32)
+        np.add.at(seen_share, step, share.astype(np.float32))
+        still: Floats = seen_share[:, None, None, None] * canvas[:span_y, :span_x]
+        return still
 
     corners = np.array([[0, 0], [1, 0], [0, 1], [1, 1]])[:, None]
     weight = share * np.where(corners, fraction, 1 - fraction).prod(axis=2)
@@ -187,7 +196,7 @@ def _rigid_layers(
         (weight.ravel().astype(np.float32), (np.tile(step, 4), shift_index.ravel())), (steps, len(shifts))
     )
     planes = []
-    for plane in canvas:
+    for plane in np.moveaxis(canvas, 2, 0):
         samplings = sliding_window_view(plane, (span_y, span_x))[
             ..., ::cells_per_receptor, ::cells_per_receptor
         ]

@@ -10,7 +10,10 @@ from gazelock.app import api
 
 
 def measure_throughput(paradigm: str, trials: int) -> dict[str, Any]:
-    """Whole calls, file included, against the trials' own duration without intervals."""
+    """Whole calls, file included, against the trials' own duration without intervals.
+
+    Each network replays alone, in all its gaze modes, and has a column of its own.
+    """
 
     def simulated(path: Path, models: Sequence[str] | None) -> float:
         start_s = time.perf_counter()
@@ -25,9 +28,10 @@ def measure_throughput(paradigm: str, trials: int) -> dict[str, Any]:
         row = {"paradigm": paradigm, "simulate": simulated(folder / "alone.h5", [])}
         if networks:
             row["with_networks"] = simulated(folder / "with.h5", None)
+        for network in (spec["name"] for spec in networks):
             start_s = time.perf_counter()
-            api.replay(folder / "with.h5", folder / "again.h5", device="cpu")
-            row["replay"] = _speed(folder / "again.h5", time.perf_counter() - start_s)
+            again = api.replay(folder / "with.h5", folder / f"{network}.h5", models=[network], device="cpu")
+            row[f"replay_{network}"] = _speed(again, time.perf_counter() - start_s)
     return row
 
 
