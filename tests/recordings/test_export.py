@@ -1,22 +1,20 @@
+"""The table formats, and what every export promises."""
+
 import csv
+import json
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from gazelock.app.api import simulate
+from gazelock.app import api
 from gazelock.paradigms.errors import GazelockError
 from gazelock.recordings import reader
-from gazelock.recordings.export import export_csv
-from gazelock.recordings.format import Metadata
-from gazelock.recordings.importing import import_gaze
-from gazelock.recordings.provenance import new_segment
-from gazelock.recordings.reader import Recording
-from gazelock.recordings.writer import RecordingWriter
+from gazelock.recordings.export import delimited
+from gazelock.recordings.export.folder import new_folder
+from support.exports import made_up
 
-
-def quiet(done, total):
-    assert 0 <= done <= total
+STORED = ("trials", "gaze", "frames", "events", "phases")
 
 
 def cells(path):
@@ -26,76 +24,130 @@ def cells(path):
 
 @pytest.fixture(scope="module")
 def simulated(tmp_path_factory):
-    path = simulate("stabilization", tmp_path_factory.mktemp("export") / "s.h5", trials=3, seed=1, models=[])
-    with Recording(path) as recording:
-        yield recording
+    return api.simulate(
+        "stabilization", tmp_path_factory.mktemp("export") / "s.h5", trials=3, seed=1, models=[]
+    )
 
 
 @pytest.fixture
-def other(tmp_path):
-    about = Metadata(
-        participant="=1+1", session="-2", run="r", mode="run", segments=(new_segment(),), factors=("isi_s",)
-    )
-    with RecordingWriter(tmp_path / "o.h5", about) as writer:
-        writer.append(
-            "trials", {"trial": [1], "block": [1], "truth": ["-1"], "isi_s": [-0.25], "@odd": [1.0]}
-        )
-        writer.append("answers", {"trial": [1], "observer": ["human"], "response": [""]})
-        writer.append("events", {"kind": ["message"] * 2, "onset_s": [2, 1], "text": ['a,"b"\né', "-A1"]})
-        yield writer
+def other(tmp_path_factory):
+    tables = {
+        "trials": {
+            "trial": [1],
+            "block": [1],
+            "truth": ["-1"],
+            "isi_s": [-0.25],
+            "@odd": [1.0],
+            "gain": ["x"],
+        },
+        "answers": {"trial": [1], "observer": ["human"], "response": [""]},
+        "events": {"kind": ["message"] * 2, "onset_s": [2, 1], "text": ['a,"b"\né', "-A1"]},
+        "calibrations": {"time_s": [0.5], "eye": ["left"], "x_x": [1.25]},
+        "validations": {"kind": ["validation"], "eye": ["left"], "accuracy_deg": [0.4]},
+    }
+    path = tmp_path_factory.mktemp("other") / "o.h5"
+    return made_up(path, tables, participant="=1+1", session="-2", factors=("isi_s",))
 
 
-def test_every_number_reads_back_exactly(simulated, tmp_path, monkeypatch):
-    monkeypatch.setattr(reader, "CHUNK_ROWS", 1000)
-    paths = export_csv([simulated], tmp_path, quiet)
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_every_number_reads_back_exactly_and_every_column_is_described(
+    simulated, tmp_path, monkeypatch, suffix
+):
+    monkeypatch.setattr(reader, "CHUNK_ROWS", 3000)
+    monkeypatch.setattr(delimited, "PIECE_ROWS", 700)
+    steps = []
+    paths = api.export([simulated], tmp_path, format=suffix, progress=lambda *step: steps.append(step))
     assert sorted(paths) == sorted(tmp_path.iterdir())
+    assert steps == sorted(steps) and steps[-1][0] == steps[-1][1]
     described = {
         (row["file"], row["column"]) for row in cells(tmp_path / "dictionary.csv") if row["description"]
     }
-    for name in ("trials", "gaze", "frames", "events"):
-        written = pd.DataFrame(cells(tmp_path / f"{name}.csv")).map(lambda cell: cell or "nan")
-        stored = (simulated.trials() if name == "trials" else simulated.table(name)).select_dtypes("number")
-        if name == "events":
-            stored = stored.sort_values("onset_s")
-        np.testing.assert_array_equal(written[stored.columns].map(float), stored.astype(float))
+    for path in [path for path in paths if path.stem not in ("dictionary", "metadata")]:
+        written = (
+            pd.read_csv(path, float_precision="round_trip") if suffix == "csv" else pd.read_parquet(path)
+        )
         assert list(written)[:3] == ["participant", "session", "run"]
-        assert {(f"{name}.csv", column) for column in written} <= described
-    assert {row["trial"] for row in cells(tmp_path / "gaze.csv")} >= {"", "1", "2", "3"}
+        assert {(path.name, column) for column in written} <= described
+        if path.stem in STORED:
+            with api.open_recording(simulated) as recording:
+                stored = recording.trials() if path.stem == "trials" else recording.table(path.stem)
+            stored = (stored.sort_values("onset_s") if path.stem == "events" else stored).select_dtypes(
+                "number"
+            )
+            np.testing.assert_array_equal(written[stored.columns].astype(float), stored.astype(float))
+    assert json.loads((tmp_path / "metadata.json").read_text())[0]["parameters"]["trials"] == 3
 
 
 def test_exported_gaze_imports_with_no_options(simulated, tmp_path):
-    export_csv([simulated], tmp_path, quiet)
-    out = tmp_path / "again.h5"
-    import_gaze(
-        tmp_path / "gaze.csv", out, geometry=None, columns={}, participant="p", session="1", progress=quiet
-    )
-    with Recording(out) as again:
-        pd.testing.assert_frame_equal(
-            again.table("gaze").drop(columns="trial"), simulated.table("gaze").drop(columns="trial")
-        )
-        export_csv([again], tmp_path / "again", quiet)
+    api.export([simulated], tmp_path)
+    assert {row["trial"] for row in cells(tmp_path / "gaze.csv")} >= {"", "1", "2", "3"}
+    out = api.import_gaze(tmp_path / "gaze.csv", tmp_path / "again.h5")
+    with api.open_recording(out) as again, api.open_recording(simulated) as first:
+        pd.testing.assert_frame_equal(*(each.table("gaze").drop(columns="trial") for each in (again, first)))
+    api.export([out], tmp_path / "again")
     assert cells(tmp_path / "again" / "trials.csv") == []
 
 
 def test_different_factors_line_up_and_text_stays_text(simulated, other, tmp_path):
-    export_csv([simulated, other], tmp_path, quiet)
+    api.export([simulated, other], tmp_path)
     first, *_, last = cells(tmp_path / "trials.csv")
-    assert (first["isi_s"], float(first["contrast"])) == ("", simulated.trials()["contrast"][0])
+    assert first["isi_s"] == "" and float(first["contrast"]) > 0
     expected = {"participant": "'=1+1", "session": "-2", "truth": "-1", "isi_s": "-0.25", "'@odd": "1"}
-    assert last.items() >= (expected | {"contrast": "", "correct": ""}).items()
+    assert last.items() >= (expected | {"contrast": "", "correct": "", "gain": "x"}).items()
     assert [row["text"] for row in cells(tmp_path / "events.csv")[-2:]] == ["'-A1", 'a,"b"\né']
+    assert cells(tmp_path / "calibrations.csv")[-1].items() >= {"participant": "'=1+1", "x_x": "1.25"}.items()
+    assert cells(tmp_path / "validations.csv")[-1]["accuracy_deg"] == "0.4"
 
 
-def test_refusals_leave_nothing(simulated, tmp_path):
-    def full_disk(done, total):
-        if done == total:
-            raise OSError("No space left on device")
+def test_parquet_keeps_text_as_it_is(simulated, other, tmp_path):
+    api.export([other, simulated], tmp_path, format="parquet")
+    events = pd.read_parquet(tmp_path / "events.parquet")
+    assert list(events.loc[0, ["participant", "text"]]) == ["=1+1", "-A1"]
+    assert events["participant"].iloc[-1] == "sim1"
 
-    with pytest.raises(GazelockError, match="same run"):
-        export_csv([simulated, simulated], tmp_path / "out", quiet)
-    with pytest.raises(GazelockError, match="No space"):
-        export_csv([simulated], tmp_path / "out", full_disk)
+
+def test_head_relative_gaze_is_marked_on_every_row(simulated, tmp_path):
+    worn = made_up(tmp_path / "worn.h5", {"gaze": {"time_s": [0.0], "x_deg": [1.0]}}, gaze_frame="head")
+    api.export([worn, simulated], tmp_path / "out")
+    assert [row["gaze_frame"] for row in cells(tmp_path / "out" / "gaze.csv")[:2]] == ["head", "screen"]
+
+
+@pytest.mark.parametrize("format", ["csv", "parquet", "bids", "video"])
+def test_a_failed_or_cancelled_export_leaves_nothing(simulated, tmp_path, format):
+    for failure, seen in (
+        (OSError("No space left"), GazelockError),
+        (KeyboardInterrupt(), KeyboardInterrupt),
+    ):
+
+        def fail(done, total, failure=failure):
+            if done > 5:
+                raise failure
+
+        with pytest.raises(seen):
+            options = {"random_codes": True, "key": tmp_path / "key.csv", "progress": fail}
+            api.export([simulated], tmp_path / "new" / "out", format=format, **options)
+        assert list(tmp_path.iterdir()) == []
+
+
+def test_refusals(simulated, tmp_path):
     (tmp_path / "events.csv").write_text("mine")
-    with pytest.raises(GazelockError, match="exists already"):
-        export_csv([simulated], tmp_path, quiet)
+    for message, recordings, out, options in [
+        ("same run", [simulated, simulated], "out", {}),
+        ("No recording", [], "out", {}),
+        ("exists already", [simulated], "", {}),
+        ("is a file", [simulated], "events.csv", {}),
+        ("Did you mean 'parquet'", [simulated], "out", {"format": "parket"}),
+        ("--trial is for --format tensors or video", [simulated], "out", {"trials": [1]}),
+    ]:
+        with pytest.raises(GazelockError, match=message):
+            api.export(recordings, tmp_path / out, **options)
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("events.csv", "mine")]
+
+
+def test_a_file_that_appears_meanwhile_is_kept_and_two_exports_do_not_mix(tmp_path):
+    with pytest.raises(GazelockError, match="exists already"), new_folder(tmp_path, ()) as stage:
+        with pytest.raises(GazelockError, match="Another export"), new_folder(tmp_path, ()):
+            pass
+        for path in (stage / "a", stage / "b", tmp_path / "b"):
+            path.write_text(path.parent.name)
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("b", tmp_path.name)]

@@ -1,0 +1,1 @@
+"""The exports that need the retina."""
