@@ -1,7 +1,9 @@
-"""The offline pass that finds a recording's saccades and blinks."""
+"""The offline pass that finds a recording's saccades and blinks, and an imported one's messages."""
 
+from collections.abc import Sequence
 from typing import Final
 
+import numpy as np
 import pandas as pd
 
 from gazelock.paradigms.gaze.offline import detect_events
@@ -13,16 +15,35 @@ from gazelock.recordings.writer import RecordingWriter
 OVERLAP_ROWS: Final = 20_000
 
 
-def add_gaze_events(writer: RecordingWriter, first_row: int = 0) -> None:
-    """Append the events of the gaze from `first_row` on, in bounded memory."""
+def add_gaze_events(
+    writer: RecordingWriter, first_row: int = 0, blinks_s: Sequence[tuple[float, float]] = ()
+) -> None:
+    """Append the events of the gaze from `first_row` on, in bounded memory.
+
+    The eye counts as lost in `blinks_s`, whatever positions the tracker gave there.
+    """
     for start in range(first_row, writer.rows("gaze"), CHUNK_ROWS):
         low = max(first_row, start - OVERLAP_ROWS)
         gaze = writer.array(
             "gaze", ("time_s", "x_deg", "y_deg"), slice(low, start + CHUNK_ROWS + OVERLAP_ROWS)
         )
+        for first, stop in np.searchsorted(gaze[:, 0], blinks_s):
+            gaze[first:stop, 1:] = np.nan
         events = pd.DataFrame(detect_events(gaze[:, 0], gaze[:, 1:]), columns=GazeEvent._fields)
         if start > first_row:
             events = events[events["onset_s"] >= gaze[start - low, 0]]
         if start + CHUNK_ROWS - low < len(gaze):
             events = events[events["onset_s"] < gaze[start + CHUNK_ROWS - low, 0]]
         writer.append("events", events)
+
+
+def add_messages(writer: RecordingWriter, messages: Sequence[tuple[float, str]]) -> None:
+    timed = sorted(
+        (message for message in messages if np.isfinite(message[0])), key=lambda message: message[0]
+    )
+    onsets_s = [onset_s for onset_s, _ in timed]
+    # HDF5 text cannot hold a zero byte.
+    texts = np.array([text.replace("\0", "") for _, text in timed], object)
+    writer.append(
+        "events", {"kind": ["message"] * len(timed), "onset_s": onsets_s, "offset_s": onsets_s, "text": texts}
+    )

@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from gazelock.app.progress import progress_bar
-from gazelock.hardware.rig import load_rig
-from gazelock.paradigms.errors import GazelockError, validated
+from gazelock.app.progress import notice, progress_bar
+from gazelock.paradigms.errors import GazelockError
 from gazelock.paradigms.geometry import Geometry
 
 
@@ -18,22 +17,42 @@ def import_gaze(
     screen_px: tuple[float, float] | None = None,
     screen_cm: tuple[float, float] | None = None,
     distance_cm: float | None = None,
-    participant: str = "unknown",
-    session: str = "1",
+    participant: str | None = None,
+    session: str | None = None,
+    origin: str | None = None,
+    unit: str | None = None,
+    lost: float | str | None = None,
+    select: str | None = None,
+    head: bool = False,
+    camera_deg: tuple[float, float] | None = None,
 ) -> Path:
-    """Make a recording from a gaze file. Pixels need a rig, or else the screen's sizes and distance."""
-    from gazelock.recordings import importing
+    """Make a recording from a tracker's file or folder, or from a table.
 
-    geometry: Geometry | None = None
-    if rig is not None and (screen_px, screen_cm, distance_cm) == (None, None, None):
+    Places on a screen need a rig, or else those of its sizes and distance that the source does not state.
+    `metadata.source` of the recording says how it was read, and whether it was truncated.
+    """
+    from gazelock.recordings import importing
+    from gazelock.recordings.importers.base import Options
+
+    sizes = (*(screen_px or (None, None)), *(screen_cm or (None, None)), distance_cm)
+    given = {name: size for name, size in zip(Geometry.model_fields, sizes, strict=True) if size is not None}
+    geometry: Geometry | dict[str, float] = given
+    if rig is not None:
+        from gazelock.hardware.rig import load_rig
+
+        if given:
+            raise GazelockError("Give either --rig, or --screen-px, --screen-cm and --distance-cm.")
         geometry = load_rig(rig).screen
-    elif rig is None and screen_px and screen_cm and distance_cm is not None:
-        values = dict(zip(Geometry.model_fields, (*screen_px, *screen_cm, distance_cm), strict=True))
-        geometry = validated(Geometry, values, "The screen")
-    elif (screen_px, screen_cm, distance_cm) != (None, None, None):
-        raise GazelockError("Give either --rig, or all of --screen-px, --screen-cm and --distance-cm.")
+    options = Options(
+        origin=origin and origin.lower().replace("center", "centre"),
+        unit=unit,
+        lost=None if lost is None else str(lost).lower(),
+        select=select,
+        head=head,
+        camera_deg=camera_deg,
+    )
     with progress_bar("Importing") as progress:
-        importing.import_gaze(
+        notes = importing.import_gaze(
             Path(source),
             Path(out),
             geometry=geometry,
@@ -41,5 +60,8 @@ def import_gaze(
             participant=participant,
             session=session,
             progress=progress,
+            options=options,
         )
+    for note in notes:
+        notice(note)
     return Path(out)

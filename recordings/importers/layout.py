@@ -8,7 +8,7 @@ from typing import Any, Final, NamedTuple
 from gazelock.paradigms.errors import GazelockError, suggest
 from gazelock.recordings.importers.base import Request
 from gazelock.recordings.importers.numbers import is_missing, is_number
-from gazelock.recordings.importers.units import NAMES, is_position, what_is_lacking
+from gazelock.recordings.importers.units import EYES, FLAGS, NAMES, is_position, what_is_lacking
 
 # The comma comes late, since it may be a decimal mark.
 SEPARATORS: Final = ("\t", ";", "|", ",", " ")
@@ -23,6 +23,9 @@ class Layout(NamedTuple):
     columns: dict[str, int]
     """Our names and their places, from 0."""
 
+    def described(self) -> dict[str, str]:
+        return {name: self.header[at] if self.header else str(at + 1) for name, at in self.columns.items()}
+
 
 def split_rows(lines: Iterable[str], separator: str) -> Any:
     """A `csv.reader`. Any run of blanks counts as one space."""
@@ -31,18 +34,32 @@ def split_rows(lines: Iterable[str], separator: str) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
 
 
-def find_layout(head: Sequence[str], request: Request) -> Layout:
+def vendor_layout(request: Request, patterns: Mapping[str, str], needed: Iterable[str]) -> Layout | None:
+    """If the first line has the `needed` columns. A pattern matches a whole header, in its `plain` form."""
+    for line in request.lines[:1]:
+        for separator in SEPARATORS[:-1]:
+            header = _header(line, separator)
+            plain_header = list(map(plain, header))
+            columns: dict[str, int] = {}
+            for name, pattern in patterns.items():
+                matching = (place for place, cell in enumerate(plain_header) if re.fullmatch(pattern, cell))
+                if (place := next(matching, None)) is not None:
+                    columns[name] = place
+            if set(needed) <= set(columns):
+                return Layout(separator, 1, header, len(header), columns)
+    return None
+
+
+def find_layout(request: Request) -> Layout:
     """From the file's first lines. Titles and comments above the table are passed over."""
-    given = _checked(request.columns)
+    head, given = request.lines, checked_columns(request.columns)
     if given and all(map(str.isdecimal, given.values())) and not what_is_lacking(given):
         return _numbered(head, {name: int(number) - 1 for name, number in given.items()}, request)
     nearest: tuple[tuple[int, int], list[str], dict[str, int]] = ((-1, 0), [], {})
     for index, line in enumerate(head):
         for separator in SEPARATORS:
-            header = _cells(line.lstrip("#% "), separator)
-            while header and not header[-1]:
-                header.pop()
-            columns = _match(header, given)
+            header = _header(line, separator)
+            columns = match_columns(header, given)
             named = [name for name in columns if not given.get(name, "").isdecimal()]
             if named and set(given) <= set(columns) and not what_is_lacking(columns):
                 _refuse_doubles(header, columns, given, f"{request.source}, line {index + 1}")
@@ -50,6 +67,13 @@ def find_layout(head: Sequence[str], request: Request) -> Layout:
             if (score := (len(named), len(header) if separator != " " else 0)) > nearest[0]:
                 nearest = (score, header, columns)
     _, header, columns = nearest
+    if not given and any(
+        re.match(r"(start_timestamp|(fixation_|blink_)?duration)", plain(c)) for c in header
+    ):
+        raise GazelockError(
+            f"{request.source} lists events, such as fixations or blinks, and has no gaze samples. "
+            "Import the file of samples that was exported with it."
+        )
     absent = [f"'{source}'" for name, source in given.items() if name not in columns]
     raise GazelockError(
         f"{request.source} has no column {', '.join(absent) or 'for ' + what_is_lacking(columns)}. "
@@ -58,7 +82,7 @@ def find_layout(head: Sequence[str], request: Request) -> Layout:
     )
 
 
-def _checked(columns: Mapping[str, str]) -> dict[str, str]:
+def checked_columns(columns: Mapping[str, str]) -> dict[str, str]:
     given = {name.strip().lower(): source.strip() for name, source in columns.items()}
     quantities: dict[str, str] = {}
     for name, source in given.items():
@@ -71,6 +95,13 @@ def _checked(columns: Mapping[str, str]) -> dict[str, str]:
     return given
 
 
+def _header(line: str, separator: str) -> list[str]:
+    header = _cells(line.lstrip("#% "), separator)
+    while header and not header[-1]:
+        header.pop()
+    return header
+
+
 def _cells(line: str, separator: str) -> list[str]:
     try:
         return [cell.strip() for cell in next(split_rows([line], separator), [])]
@@ -78,39 +109,40 @@ def _cells(line: str, separator: str) -> list[str]:
         return []
 
 
-def _plain(name: str) -> str:
+def plain(name: str) -> str:
     """`Time (s)` is `time_s`."""
     return re.sub(r"[\W_]+", "_", name.casefold()).strip("_")
 
 
 def _places(header: list[str], name: str) -> list[int]:
     exact = [place for place, cell in enumerate(header) if cell == name]
-    return exact or [place for place, cell in enumerate(header) if _plain(cell) == _plain(name)]
+    return exact or [place for place, cell in enumerate(header) if plain(cell) == plain(name)]
 
 
-def _match(header: list[str], given: Mapping[str, str]) -> dict[str, int]:
+def match_columns(header: list[str], given: Mapping[str, str]) -> dict[str, int]:
     columns: dict[str, int] = {}
     for name, source in given.items():
         places = [int(source) - 1] if source.isdecimal() else _places(header, source)
         if places and places[0] < len(header):
             columns[name] = places[0]
-    plain = set(map(_plain, header))
+    present = set(map(plain, header))
     for name, quantity in NAMES.items():
         # Once the user has chosen a position, the file's own must not take over.
         overruled = is_position(name) and any(map(is_position, given))
-        if name in plain and not overruled and quantity not in map(NAMES.get, [*given, *columns]):
+        if name in present and not overruled and quantity not in map(NAMES.get, [*given, *columns]):
             place = _places(header, name)[0]
             if place not in columns.values():
                 columns[name] = place
+    for eye in EYES:
+        spelled_out = [place for place in _places(header, f"{eye}validity") if place not in columns.values()]
+        if spelled_out and not {f"{eye}valid", f"{eye}lost"} & set(columns):
+            columns[f"{eye}valid"] = spelled_out[0]
     return columns
 
 
 def _refuse_doubles(header: list[str], columns: dict[str, int], given: Mapping[str, str], where: str) -> None:
     for name, place in columns.items():
-        if (
-            not given.get(name, "").isdecimal()
-            and sum(_plain(c) == _plain(header[place]) for c in header) > 1
-        ):
+        if not given.get(name, "").isdecimal() and sum(plain(c) == plain(header[place]) for c in header) > 1:
             raise GazelockError(
                 f"{where}: several columns are named '{header[place]}'. "
                 f"Choose one by number, as in --column {name}={place + 1}."
@@ -131,10 +163,10 @@ def _numbered(head: Sequence[str], columns: dict[str, int], request: Request) ->
     _refuse_shared(columns)
     needed = max(columns.values()) + 1
 
+    numeric = [place for name, place in columns.items() if name not in (*FLAGS, "message")]
+
     def is_sample(cells: list[str]) -> bool:
-        return len(cells) >= needed and all(
-            is_number(cells[p]) or is_missing(cells[p]) for p in columns.values()
-        )
+        return len(cells) >= needed and all(is_number(cells[p]) or is_missing(cells[p]) for p in numeric)
 
     split = {separator: [_cells(line, separator) for line in head] for separator in SEPARATORS}
     separator = max(SEPARATORS, key=lambda each: sum(map(is_sample, split[each])))
