@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any, Final, Literal
 
 from gazelock.app.progress import notice
+from gazelock.hardware.display.virtual import LATCH_LEAD_S
+from gazelock.hardware.measured import FrameTiming
 from gazelock.hardware.rig import Rig, load_rig
 from gazelock.models.catalog import (
     NETWORKS,
@@ -47,6 +49,15 @@ class Plan(Settings):
     def network_names(self) -> tuple[str, ...]:
         return tuple(spec.name for spec in self.networks)
 
+    @property
+    def frame_timing(self) -> FrameTiming | None:
+        return self.rig.measured.frames.get(self.protocol.base.name) if self.rig.measured else None
+
+    @property
+    def lead_s(self) -> float:
+        """From reading the gaze to the flip."""
+        return self.frame_timing.lead_s if self.frame_timing else LATCH_LEAD_S
+
     def schedule(self) -> Schedule:
         numbers = re.findall(r"\d{1,9}", self.participant)
         if self.protocol.counterbalance and not numbers:
@@ -83,11 +94,8 @@ def make_plan(
         key.removeprefix("rig."): settings.pop(key) for key in list(settings) if key.startswith("rig.")
     }
     protocol, loaded_rig = load_protocol(paradigm, settings), load_rig(rig, rig_settings)
-    if mode == "simulate" and not loaded_rig.is_simulated:
-        raise GazelockError(
-            f"The rig '{rig}' has a {loaded_rig.tracker.kind} as its tracker. To simulate with its screen, "
-            "add --set rig.tracker.kind=simulated."
-        )
+    if mode == "simulate":
+        loaded_rig = loaded_rig.simulated_twin()
     if not participant.strip():
         raise GazelockError("The participant's code is empty. Give one, such as P07.")
     if models is None:

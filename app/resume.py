@@ -47,14 +47,13 @@ def read_progress(recording: Recording) -> Progress:
 
 
 def _last_paths(recording: Recording) -> list[GazePath]:
-    valid = recording.table("trials").query("valid == 1")[["trial"]]
-    frames = recording.array("frames", ("flip_s", "gaze_time_s"))
-    gaze_time_s, paths = recording.file["gaze/time_s"][:], []
-    for view in recording.table("views").merge(valid).tail(REMEMBERED_PATHS).to_dict("records"):
-        flips_s, used_s = frames[slice(*np.searchsorted(frames[:, 0], stored_note(view).flip_span_s))].T
-        samples = np.searchsorted(gaze_time_s, used_s)
-        gaze_deg = recording.array("gaze", ("x_deg", "y_deg"), slice(samples[0], samples[-1] + 1))
-        paths.append(GazePath.of(view["trial"], flips_s.tolist(), gaze_deg[samples - samples[0]].tolist()))
+    trials = recording.table("trials").query("valid == 1")
+    # A playback trial's frames hold borrowed gaze.
+    own = trials[trials["playback_of_trial"].isna()] if "playback_of_trial" in trials else trials
+    frames, paths = recording.array("frames", ("flip_s", "gaze_x_deg", "gaze_y_deg")), []
+    for view in recording.table("views").merge(own[["trial"]]).tail(REMEMBERED_PATHS).to_dict("records"):
+        shown = frames[slice(*np.searchsorted(frames[:, 0], stored_note(view).flip_span_s))]
+        paths.append(GazePath.of(view["trial"], shown[:, 0].tolist(), shown[:, 1:].tolist()))
     return paths
 
 
@@ -75,11 +74,19 @@ def require_same_session(plan: Plan, stored: Metadata, path: Path) -> None:
     old, new = (
         dict(_leaves("", about.model_dump(mode="json", include=fields))) for about in (stored, wanted)
     )
+    remeasured = (
+        ("rig.measured", "rig.screen.panel_delay_s", "rig.tracker.delay_s") if plan.rig.measured else ()
+    )
     for name in sorted(old.keys() | new.keys()):
         # Paths depend on the folder that the command is run from; `parameters` holds the resolved values.
         ignored = name in ("protocol.paradigm", "rig.tracker.path") or name.endswith(
             ("levels_from", ".weights")
         )
+        # The rig may have been measured again, and an earlier release stored fewer of its settings.
+        ignored |= name.startswith("rig.") and (
+            name not in old or name not in new or name.startswith(remeasured)
+        )
+        ignored |= name == "rig.tracker.kind" and Path(old[name]).name == Path(new[name]).name
         if old.get(name) != new.get(name) and not ignored and not name.startswith("protocol.parameters"):
             values = (
                 ""

@@ -15,13 +15,14 @@ from gazelock.app.progress import progress_bar
 from gazelock.app.replay import load_networks
 from gazelock.app.storage import describe, finish
 from gazelock.hardware.display.virtual import VirtualDisplay
+from gazelock.hardware.trackers.feed import Feed
 from gazelock.hardware.trackers.simulated import SimulatedTracker
 from gazelock.models.catalog import load_stand_in
 from gazelock.models.lockstep import answer_view
 from gazelock.paradigms import tables
 from gazelock.paradigms.errors import GazelockError
 from gazelock.paradigms.gaze.estimate import estimate_eye_path, true_eye_path
-from gazelock.paradigms.geometry import Floats, Point
+from gazelock.paradigms.geometry import Floats
 from gazelock.paradigms.phases import GazePath
 from gazelock.paradigms.scene import Texture
 from gazelock.paradigms.seeds import derive_seed
@@ -42,7 +43,9 @@ def simulate_plan(plan: Plan, out: Path) -> None:
             ):
                 world = SimulatedWorld(plan, spool, progress)
                 with threadpool_limits(1):
-                    Session(plan, VirtualDisplay(plan.rig.screen.refresh_hz), world, Past()).run()
+                    Session(
+                        plan, VirtualDisplay(plan.rig.screen.refresh_hz, lead_s=plan.lead_s), world, Past()
+                    ).run()
                 world.save()
         except GazelockError:
             # It can be run again once the fault is mended, and should not block its own name.
@@ -76,6 +79,15 @@ class SpooledWorld:
         self._textures = {texture.id: texture for texture in textures}
         for texture in self._textures.values():
             self._spool.add_texture(texture)
+
+    def tell_tracker(self, kind: str, **fields: Any) -> None:
+        pass
+
+    def take_requests(self) -> Sequence[tuple[str, Mapping[str, Any]]]:
+        return ()
+
+    def show_status(self, state: str, text: str) -> None:
+        pass
 
     def keep_path(self, path: GazePath) -> None:
         pass
@@ -118,6 +130,7 @@ class SimulatedWorld(SpooledWorld):
     def __init__(self, plan: Plan, spool: Spool, progress: Callable[[int, int], None]) -> None:
         super().__init__(spool, progress)
         self._tracker = SimulatedTracker(plan.rig, derive_seed(plan.seed, "eye"), 0.0)
+        self._feed = Feed(self._tracker, None, self.mark)
         self.gaze_rate_hz = self._tracker.rate_hz
         self._task = plan.protocol.task()
         self._stand_in = load_stand_in(self._task)
@@ -126,12 +139,12 @@ class SimulatedWorld(SpooledWorld):
             self.mark("observer", observer.description.model_dump(mode="json"))
 
     def read_gaze(self, now_s: float) -> Floats:
-        rows = self._tracker.read(now_s)
+        rows = self._feed.read(now_s)
         self._unsaved["gaze"].append(rows)
         return rows
 
-    def look_at(self, target_deg: Point, seen_at_s: float) -> None:
-        self._tracker.eye.look_at(target_deg, seen_at_s)
+    def tell_tracker(self, kind: str, **fields: Any) -> None:
+        self._feed.obey(kind, fields)
 
     def show_observers(self, note: ViewNote) -> None:
         rows = self._save_rows()

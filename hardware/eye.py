@@ -17,6 +17,8 @@ SHORTEST_LATENCY_S: Final = 0.12
 REFRACTORY_S: Final = 0.15
 # Past this, an error is corrected by a saccade rather than by microsaccades.
 CORRECTED_ERROR_DEG: Final = 0.7
+# The same, for someone asked to look at the very centre of a calibration target.
+CLOSELY_CORRECTED_ERROR_DEG: Final = 0.15
 
 
 class EyeSettings(Settings):
@@ -44,13 +46,15 @@ class SimulatedEye:
         self._microsaccade_at_s = start_s + self._wait_s(settings.microsaccades_per_s)
         self._blink_s = self._next_blink(start_s)
         self._still_from_s = start_s
+        self._tolerated_deg = CORRECTED_ERROR_DEG
         self._tremor_hz = rng.uniform(50, 100, (8, 2))
         self._tremor_phase = rng.uniform(0, 2 * np.pi, (8, 2))
 
     def step_at(self, time_s: float) -> int:
         return round((time_s - self._start_s) / STEP_S)
 
-    def look_at(self, target_deg: Point, seen_at_s: float) -> None:
+    def look_at(self, target_deg: Point, seen_at_s: float, closely: bool = False) -> None:
+        self._tolerated_deg = CLOSELY_CORRECTED_ERROR_DEG if closely else CORRECTED_ERROR_DEG
         if not np.array_equal(target_deg, self._target_deg):
             self._target_deg = np.array(target_deg)
             self._saccade_at_s = seen_at_s + self._latency_s()
@@ -103,7 +107,7 @@ class SimulatedEye:
         landed_s = onset_s + steps * STEP_S
         self._still_from_s = landed_s + SHORTEST_LATENCY_S
         self._microsaccade_at_s = landed_s + self._wait_s(settings.microsaccades_per_s)
-        missed = np.hypot(*(error_deg - move_deg)) > CORRECTED_ERROR_DEG
+        missed = np.hypot(*(error_deg - move_deg)) > self._tolerated_deg
         self._saccade_at_s = landed_s + self._latency_s() if missed else math.inf
 
     def _latency_s(self) -> float:

@@ -13,7 +13,7 @@ from gazelock.paradigms.phases import After, Outcome, Phase, Phases
 RESERVED: Final = (
     "participant session run paradigm rig pilot block block_name trial slot attempt pass_number "
     "stimulus_seed start_s end_s observer instance observer_kind gaze_mode truth response correct "
-    "rt_s confidence valid invalid_reason threshold replayed"
+    "rt_s confidence valid invalid_reason threshold replayed slip_arcmin tracking_error_arcmin"
 )
 REHEARSED_CELLS: Final = 24
 # Names that mean the same with both of PsychoPy's keyboards. P and Esc pause and stop.

@@ -23,7 +23,8 @@ from gazelock.paradigms.seeds import derive_seed
 
 MAX_REQUEUES: Final = 3
 # These say nothing about the trial, so they use up none of its attempts.
-INTERRUPTIONS: Final = frozenset({"stopped", "paused", "tracker_silent"})
+INTERRUPTIONS: Final = frozenset({"stopped", "paused", "tracker_silent", "repeated"})
+WITHDRAWN: Final = {"valid": 0, "invalid_reason": "repeated"}
 INCOMPLETE_RECORD: Final = "incomplete_record"
 
 

@@ -13,10 +13,12 @@ import pandas as pd
 
 from gazelock.paradigms import tables
 from gazelock.paradigms.errors import GazelockError
-from gazelock.paradigms.gaze.estimate import estimate_eye_path
-from gazelock.paradigms.geometry import Floats
-from gazelock.paradigms.schedule import INCOMPLETE_RECORD
-from gazelock.paradigms.view import ViewNote
+from gazelock.paradigms.gaze.estimate import estimate_eye
+from gazelock.paradigms.gaze.slip import slip_against
+from gazelock.paradigms.geometry import Floats, Point
+from gazelock.paradigms.scene import Texture
+from gazelock.paradigms.schedule import INCOMPLETE_RECORD, WITHDRAWN
+from gazelock.paradigms.view import View, ViewNote, between
 from gazelock.recordings.events import add_gaze_events
 from gazelock.recordings.files import spool_path, staged
 from gazelock.recordings.format import Metadata
@@ -64,7 +66,7 @@ def _already_built(path: Path, metadata: Metadata) -> bool:
 
 def _copy_segment(spool: Spool, metadata: Metadata, writer: RecordingWriter) -> None:
     messages: defaultdict[str, list[Message]] = defaultdict(list)
-    for stream in ("markers", "answers"):
+    for stream in ("markers", "answers", "device"):
         for message in spool.messages(stream):
             messages[message["kind"]].append(message["body"])
     for texture in spool.textures():
@@ -77,20 +79,24 @@ def _copy_segment(spool: Spool, metadata: Metadata, writer: RecordingWriter) -> 
     for row in trials:
         if row["valid"] and row["trial"] not in viewed:
             row.update(valid=0, invalid_reason=INCOMPLETE_RECORD)
+    _withdraw(writer, trials, {body["trial"] for body in messages["withdrawn"]})
     finished = {row["trial"] for row in trials}
-    writer.append("trials", pd.DataFrame(trials))
     answers = [body["answer"] for body in messages["trial"]] + messages["answer"]
     writer.append("answers", pd.DataFrame([row for row in answers if row["trial"] in finished]))
 
     first_gaze_row = writer.rows("gaze")
     _copy_sampled(spool, writer, trials)
-    _copy_views(spool, writer, [note for note in notes if note.trial in viewed & finished])
+    own_gaze = {body["trial"]: body["deg"] for body in messages["own_gaze"]}
+    slips = _copy_views(spool, writer, [note for note in notes if note.trial in viewed & finished], own_gaze)
+    writer.append("trials", pd.DataFrame([row | slips.get(row["trial"], {}) for row in trials]))
+    writer.append("calibrations", pd.DataFrame(messages["calibration"]))
+    writer.append("validations", pd.DataFrame(messages["validation"]))
     _copy_phases(writer, messages["phase"], notes)
     writer.append("online_events", pd.DataFrame(messages["gaze_event"]))
     add_gaze_events(writer, first_gaze_row)
     said = [
         {"kind": "message", "onset_s": m["time_s"], "offset_s": m["time_s"], "text": m["text"]}
-        for m in messages["message"]
+        for m in sorted(messages["message"], key=lambda m: m["time_s"])
     ]
     writer.append("events", pd.DataFrame(said))
 
@@ -103,6 +109,16 @@ def _copy_segment(spool: Spool, metadata: Metadata, writer: RecordingWriter) -> 
         if body not in observers + messages["observer"][:index]
     ]
     writer.set_metadata(metadata.model_copy(update={"segments": segments, "observers": tuple(observers)}))
+
+
+def _withdraw(writer: RecordingWriter, trials: list[Message], numbers: set[int]) -> None:
+    """The operator had these repeated. One may be the last of the sitting before."""
+    for row in trials:
+        if row["trial"] in numbers:
+            row.update(WITHDRAWN, threshold=np.nan)
+    for index in np.flatnonzero(np.isin(writer.file["trials/trial"][:], list(numbers))):
+        for name, value in WITHDRAWN.items():
+            writer.file["trials"][name][index] = value
 
 
 def _is_whole(note: ViewNote, spool: Spool, writer: RecordingWriter) -> bool:
@@ -137,11 +153,25 @@ def _copy_sampled(spool: Spool, writer: RecordingWriter, trials: list[Message]) 
             writer.append(stream, table)
 
 
-def _copy_views(spool: Spool, writer: RecordingWriter, notes: list[ViewNote]) -> None:
+def _copy_views(
+    spool: Spool, writer: RecordingWriter, notes: list[ViewNote], own_gaze: dict[int, list[Point]]
+) -> dict[int, dict[str, float]]:
+    """Returns each trial's slip audit."""
+    slips = {}
+    # The audit needs the layers' gains, and none of their texels.
+    blank = Texture([[0.0]], (1, 1))
+    textures: dict[str, Texture] = defaultdict(lambda: blank)
+
     def paths() -> Iterator[Floats]:
         for note in notes:
-            gaze = spool.rows("gaze", *note.rows["gaze"])
-            yield np.column_stack([note.grid_s, estimate_eye_path(note, gaze)])
+            eye = estimate_eye(note, spool.rows("gaze", *note.rows["gaze"]))
+            frames = between(spool.rows("frames", *note.rows["frames"]), note.flip_span_s)
+            view, own_deg = View.of(note, frames, textures), None
+            if note.trial in own_gaze:
+                frames[:, tables.FRAME_GAZE] = own_gaze[note.trial]
+                own_deg = View.of(note, frames, textures).drawn_for_deg
+            slips[note.trial] = slip_against(view, eye, own_deg)
+            yield np.column_stack([note.grid_s, eye.path_deg])
 
     first_rows = writer.rows("eye_path") + np.cumsum([0, *(len(note.grid_s) for note in notes)])
     views = [
@@ -156,6 +186,7 @@ def _copy_views(spool: Spool, writer: RecordingWriter, notes: list[ViewNote]) ->
     writer.append("views", pd.DataFrame(views))
     for rows in _batches(paths()):
         writer.append("eye_path", dict(zip(("time_s", "x_deg", "y_deg"), rows.T, strict=True)))
+    return slips
 
 
 def _copy_phases(writer: RecordingWriter, phases: list[Message], notes: list[ViewNote]) -> None:

@@ -31,6 +31,8 @@ COLUMNS: Final[dict[str, dict[str, str]]] = {
         "valid": "1 if the trial meets every criterion",
         "invalid_reason": "The first criterion that it failed",
         "threshold": "In an adaptive block, the track's estimate after this trial",
+        "slip_arcmin": "RMS motion of the stimulus on the retina in the view, allowing for tracker noise",
+        "tracking_error_arcmin": "The same for a gain of 1, and so alike in all conditions",
     },
     "answers": {
         "trial": TRIAL,

@@ -1,5 +1,6 @@
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -11,6 +12,8 @@ from support.network import confine
 IN_NAMESPACE = confine()
 # No test may open a window on the developer's desktop, and most must work with no screen at all.
 os.environ.pop("DISPLAY", None)
+# Nor touch their settings, or show up in their console.
+os.environ["XDG_STATE_HOME"] = os.environ["XDG_CONFIG_HOME"] = str(Path(os.environ["LSLAPICFG"]).parent)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")

@@ -25,12 +25,15 @@ class Past(Settings):
 
 class Memory:
     def __init__(self, past: Past) -> None:
-        self.rows = list(past.rows)
+        self.rows = list(map(dict, past.rows))
         self.paths = deque(past.paths, maxlen=REMEMBERED_PATHS)
         self._misses_deg: deque[Point] = deque(maxlen=15)
 
     def add_fixation(self, target_deg: Point, gaze_deg: Point) -> None:
         self._misses_deg.append((gaze_deg[0] - target_deg[0], gaze_deg[1] - target_deg[1]))
+
+    def forget_fixations(self) -> None:
+        self._misses_deg.clear()
 
     def tracker_offset_deg(self) -> Point:
         """The tracker's slow error: the median miss of recent fixations, as one may be the eye's."""

@@ -11,6 +11,8 @@ from gazelock.paradigms.view import ViewNote
 
 class Display(Protocol):
     period_s: float
+    patch_is_lit: bool
+    """The photodiode's patch, if the rig has one, from the next frame on."""
 
     def now_s(self) -> float: ...
 
@@ -35,8 +37,14 @@ class World(Protocol):
 
     def read_gaze(self, now_s: float) -> Floats: ...
 
-    def look_at(self, target_deg: Point, seen_at_s: float) -> None:
-        """Tell a simulated eye where it has been asked to look."""
+    def tell_tracker(self, kind: str, **fields: Any) -> None:
+        """A correction, a vendor's calibration and its keys, or where a simulated eye is asked to look."""
+
+    def take_requests(self) -> Sequence[tuple[str, Mapping[str, Any]]]:
+        """What consoles and a vendor's calibration have asked for since the last call."""
+
+    def show_status(self, state: str, text: str) -> None:
+        """Tell the operator what the session is doing or waiting for."""
 
     def frame(self, row: Sequence[float]) -> int:
         """Record a row of the frames table, without its counter. Returns the counter."""

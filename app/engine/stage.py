@@ -2,15 +2,14 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import Final, NamedTuple
+from typing import Any, NamedTuple
 
+from gazelock.app.engine.controls import Controls
 from gazelock.app.engine.gaze_watch import GazeWatch
 from gazelock.app.engine.ports import Display, World
+from gazelock.hardware.rig import Rig
 from gazelock.paradigms.geometry import Point
 from gazelock.paradigms.phases import Moment, Phase
-
-STOP_KEY: Final = "escape"
-PAUSE_KEY: Final = "p"
 
 
 class Frame(NamedTuple):
@@ -19,16 +18,18 @@ class Frame(NamedTuple):
     counter: int
     is_first: bool
     gaze_deg: Point
+    is_stale: bool
 
 
 class Stage:
-    def __init__(self, display: Display, world: World) -> None:
+    def __init__(self, display: Display, world: World, rig: Rig) -> None:
         self.display, self.world = display, world
-        self.gaze = GazeWatch(world)
+        self.gaze = GazeWatch(world, rig.noise, rig.predict)
+        self.controls = Controls(self.say)
         self.now = Moment()
-        self.presses: list[tuple[str, float]] = []
-        self.stop_requested = False
-        self.pause_requested = False
+        self.vendor_screen: Mapping[str, Any] = {}
+        """What a vendor's calibration last asked to be shown."""
+        self._flip_to_mid_frame_s = rig.screen.panel_delay_s + display.period_s / 2
         self._expected_flip_s: float | None = None
 
     def frames(self, phase: Phase, trial: float = math.nan) -> Iterator[Frame]:
@@ -37,11 +38,12 @@ class Stage:
         The gaze that ends a phase also places the next phase's first frame, so a change costs no refresh.
         """
         display, world, gaze, now, until = self.display, self.world, self.gaze, self.now, phase.until
+        display.patch_is_lit = phase.viewed
         onset_s: float | None = None
         while True:
             if self._expected_flip_s is None:
                 self._expected_flip_s = display.latch()
-                gaze.update(display.now_s())
+                gaze.update(display.now_s(), self._expected_flip_s + self._flip_to_mid_frame_s)
             if onset_s is not None:
                 now.elapsed_s = self._expected_flip_s - onset_s + display.period_s / 2
                 now.gaze_deg, now.tracked, now.in_saccade = gaze.position_deg, gaze.tracked, gaze.in_saccade
@@ -53,21 +55,16 @@ class Stage:
             flip_s, missed, draw_s = display.present(phase.scene, drawn_for_deg)
             self._expected_flip_s = None
             row = (flip_s, trial, phase.scene.id, gaze.position_time_s, *drawn_for_deg, missed > 0, draw_s)
-            frame = Frame(flip_s, missed, world.frame(row), onset_s is None, gaze.position_deg)
+            frame = Frame(flip_s, missed, world.frame(row), onset_s is None, gaze.position_deg, gaze.stale)
             if onset_s is None:
                 onset_s = flip_s
                 self._announce(phase, trial, flip_s)
-            self._read_keys()
+            self._listen(flip_s)
             yield frame
 
     def forget_latch(self) -> None:
         """After work between frames, when the latched gaze has gone stale."""
         self._expected_flip_s = None
-
-    def first_press(self, keys: Mapping[str, str], since_s: float) -> tuple[str, float] | None:
-        return next(
-            ((keys[key], time_s) for key, time_s in self.presses if key in keys and time_s >= since_s), None
-        )
 
     def say(self, text: str) -> None:
         """Put a message in the recording."""
@@ -78,11 +75,20 @@ class Stage:
         body = {"name": phase.name, "onset_s": onset_s, "scene": scene.id, "scene_json": scene.json}
         self.world.mark("phase", body if math.isnan(trial) else {"trial": trial, **body})
         if phase.look_at_deg is not None:
-            self.world.look_at(phase.look_at_deg, onset_s)
+            self.world.tell_tracker("look_at", target_deg=phase.look_at_deg, seen_at_s=onset_s)
 
-    def _read_keys(self) -> None:
+    def _listen(self, now_s: float) -> None:
+        controls = self.controls
+        for kind, fields in self.world.take_requests():
+            if kind == "command":
+                controls.ask(fields["name"], fields["text"])
+            elif kind == "console":
+                controls.hear_console(fields, now_s)
+            elif kind == "vendor_screen":
+                self.vendor_screen = fields
+        if controls.is_held:
+            controls.expire(now_s)
         for press in self.display.key_presses():
-            self.presses.append(press)
-            self.stop_requested |= press[0] == STOP_KEY
-            self.pause_requested |= press[0] == PAUSE_KEY
-        self.stop_requested |= self.world.stop_requested
+            controls.press(*press)
+        if self.world.stop_requested:
+            controls.ask("stop")

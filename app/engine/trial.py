@@ -33,6 +33,7 @@ class TrialRun:
         self._stage, self._planned, self._number, self._memory = stage, planned, number, memory
         self._noise_seed = derive_seed(plan.seed, "noise", number)
         self._panel_delay_s, self._by_person = plan.rig.screen.panel_delay_s, plan.by_person
+        self._noise_is_known = plan.rig.is_simulated or plan.rig.calibrates
         self.trial = Trial(
             planned.factors, np.random.default_rng(planned.stimulus_seed), memory.rows, memory.paths
         )
@@ -46,7 +47,7 @@ class TrialRun:
         self._missed_in_view = 0
         self._first_gaze_counter = 0
         self._answer: Mapping[str, Any] | None = None
-        self.was_viewed = False
+        self.was_shown = self.was_viewed = False
         self.path: GazePath | None = None
         """The gaze through the view, once the trial has proved valid."""
 
@@ -60,7 +61,7 @@ class TrialRun:
         reason = self._run_phases()
         end_s = self._close_view()
         if not reason and not self.was_viewed:
-            reason = "stopped" if stage.stop_requested else "tracker_silent"
+            reason = "stopped" if "stop" in stage.controls.asked else "tracker_silent"
         reason = reason or self._gaze_fault(end_s) or self._timing_fault() or trial.invalid_reason
         if not reason:
             frames = self._view_frames
@@ -112,16 +113,16 @@ class TrialRun:
         return ""
 
     def _show(self, phase: Phase) -> Outcome:
-        stage, until = self._stage, phase.until
+        stage, until, controls = self._stage, phase.until, self._stage.controls
         for frame in stage.frames(phase, self._number):
             self._follow(phase, frame)
             # Once the answer is in, the trial is worth finishing.
-            if stage.stop_requested and not stage.now.answered:
-                raise _Interrupted("stopped")
-            if not self.was_viewed and (stage.pause_requested or stage.gaze.silent):
-                raise _Interrupted("paused" if stage.pause_requested else "tracker_silent")
+            if not stage.now.answered and ("stop" in controls.asked or controls.is_held):
+                raise _Interrupted("stopped" if "stop" in controls.asked else "paused")
+            if not self.was_viewed and (stage.gaze.silent or (controls.asked and controls.wants_a_halt)):
+                raise _Interrupted("tracker_silent" if stage.gaze.silent else "paused")
         if stage.now.elapsed_s > until.timeout_s:
-            raise _Interrupted("paused" if stage.pause_requested else until.failure)
+            raise _Interrupted("paused" if controls.wants_a_halt else until.failure)
         if isinstance(until, Fixation):
             self._memory.add_fixation(until.at_deg, stage.gaze.position_deg)
         saccades = tuple(event for event in stage.gaze.events if event.kind == "saccade")
@@ -138,6 +139,7 @@ class TrialRun:
             if not phase.viewed:
                 self._view_end_s = frame.flip_s + self._panel_delay_s
         if phase.viewed:
+            self.was_shown = True
             self._view_frames.append(frame)
             self._view_scenes[phase.scene.id] = phase.scene.json
         elif not self.was_viewed and self._stage.gaze.newest_time_s >= self._view_end_s + GAZE_MARGIN_S:
@@ -174,6 +176,7 @@ class TrialRun:
                 (e.onset_s, min(e.offset_s, gaze.newest_time_s)) for e in events if e.kind == "saccade"
             ),
             tracker_offset_deg=self._memory.tracker_offset_deg(),
+            noise=gaze.noise if self._noise_is_known else None,
             rows={
                 "gaze": (self._first_gaze_counter, gaze.newest_counter),
                 "frames": (frames[0].counter, frames[-1].counter),
@@ -181,12 +184,15 @@ class TrialRun:
         )
         self.was_viewed = True
         self._stage.world.mark("view", note.model_dump())
+        if any(phase.playback for phase, _ in self._onsets):
+            # The frames hold the borrowed gaze, and the slip audit needs the participant's own.
+            self._stage.world.mark("own_gaze", {"trial": self._number, "deg": [f.gaze_deg for f in frames]})
         self._stage.world.show_observers(note)
 
     def _poll_answer(self) -> Mapping[str, Any] | None:
         if not self._by_person:
             return self._stage.world.stand_in_answer(self._number)
-        press = self._stage.first_press(self._keys, self._question_s)
+        press = self._stage.controls.first_press(self._keys, self._question_s)
         return {"response": press[0], "rt_s": press[1] - self._question_s} if press else None
 
     def _gaze_fault(self, end_s: float) -> str:
@@ -202,9 +208,9 @@ class TrialRun:
         return min(faults, default="")
 
     def _timing_fault(self) -> str:
-        refreshes = len(self._view_frames) + self._missed_in_view
-        return (
-            "dropped_frames"
-            if self._missed_in_view > self._planned.paradigm.max_dropped_fraction * refreshes
-            else ""
+        allowed = self._planned.paradigm.max_dropped_fraction * (
+            len(self._view_frames) + self._missed_in_view
         )
+        if self._missed_in_view > allowed:
+            return "dropped_frames"
+        return "stale_gaze" if sum(frame.is_stale for frame in self._view_frames) > allowed else ""

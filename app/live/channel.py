@@ -37,6 +37,15 @@ class Channel:
     def send(self, kind: str, payload: bytes = b"", **fields: Any) -> None:
         self._outbox.put(Letter(kind, fields, payload))
 
+    @property
+    def unsent(self) -> int:
+        return self._outbox.qsize()
+
+    def drop(self) -> None:
+        """End the link now, even if the peer has stopped reading."""
+        with suppress(OSError), socket.socket(fileno=socket.dup(self._connection.fileno())) as copy:
+            copy.shutdown(socket.SHUT_RDWR)
+
     def finish(self) -> None:
         """Give what is queued a moment to leave."""
         self._outbox.put(None)

@@ -38,6 +38,8 @@ class Child:
     heard_s: float = field(default_factory=time.monotonic)
     is_ready: bool = False
     is_done: bool = False
+    busy_until_s: float = 0.0
+    """Until then it is neither hurried nor taken to hang."""
 
     def kill(self) -> None:
         self.process.kill()
@@ -48,14 +50,15 @@ class Child:
 class Nursery:
     def __init__(self, deliver: Callable[[Channel, Letter], None], last_life: int) -> None:
         self._deliver, self._last_life = deliver, last_life
-        self._key = secrets.token_bytes(32)
+        self.key = secrets.token_bytes(32)
         self._listener = socket.create_server((LOOPBACK, 0))
+        self.port: int = self._listener.getsockname()[1]
         self._listener.settimeout(0.2)
         threading.Thread(target=self._accept_all, daemon=True).start()
 
     def start(self, name: str) -> Child:
         self._last_life += 1
-        access = {ADDRESS_VARIABLE: str(self._listener.getsockname()[1]), KEY_VARIABLE: self._key.hex()}
+        access = {ADDRESS_VARIABLE: str(self.port), KEY_VARIABLE: self.key.hex()}
         process = subprocess.Popen(
             [sys.executable, "-c", ENTRY, name, str(self._last_life)],
             env={**os.environ, **CHILD_ENVIRONMENT, **access},
@@ -79,8 +82,8 @@ class Nursery:
 
     def _admit(self, connection: Connection) -> None:
         try:
-            deliver_challenge(connection, self._key)
-            answer_challenge(connection, self._key)
+            deliver_challenge(connection, self.key)
+            answer_challenge(connection, self.key)
         except (AuthenticationError, OSError, EOFError, AssertionError):
             connection.close()
         else:

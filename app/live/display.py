@@ -4,19 +4,22 @@ import gc
 import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from gazelock.app.engine.memory import Past
+from gazelock.app.engine.routines import run_measurements
 from gazelock.app.engine.session import Session
 from gazelock.app.live.publisher import Publisher
 from gazelock.app.live.texture_post import pack_textures
 from gazelock.app.live.worker import Worker
+from gazelock.hardware.trackers.base import Marker
 from gazelock.models.catalog import STAND_IN
 from gazelock.paradigms import tables
 from gazelock.paradigms.errors import GazelockError
-from gazelock.paradigms.geometry import Floats, Point
+from gazelock.paradigms.geometry import Floats
 from gazelock.paradigms.phases import GazePath
 from gazelock.paradigms.scene import Texture
 from gazelock.paradigms.view import ViewNote
@@ -30,14 +33,22 @@ def serve(worker: Worker) -> None:
     )
     try:
         world.mark("facts", display.facts)
-        worker.channel.send("window", centre_px=display.centre_px)
+        worker.channel.send("window", **display.place)
         if start := world.wait_for_start():
-            session = Session(plan, display, world, Past.model_validate(start["past"]))
+            shows_patch = worker.setup.measures_rig or (plan.rig.photodiode and plan.rig.photodiode.in_trials)
+            display.set_overlay(
+                [Marker(*marker) for marker in start["markers"]], plan.rig.photodiode if shows_patch else None
+            )
+            run = (
+                partial(run_measurements, plan, display, world)
+                if worker.setup.measures_rig
+                else Session(plan, display, world, Past.model_validate(start["past"])).run
+            )
             display.key_presses()
             # Later collections then have little to look through.
             gc.collect()
             gc.freeze()
-            worker.channel.send("ended", complete=session.run())
+            worker.channel.send("finished", complete=run())
     finally:
         display.close()
 
@@ -62,7 +73,9 @@ class LiveWorld:
     gaze_rate_hz = math.nan
 
     def __init__(self, worker: Worker) -> None:
-        self._worker = worker
+        self._worker, self._rig = worker, worker.setup.plan.rig
+        self._requests: list[tuple[str, Mapping[str, Any]]] = []
+        self._status, self._noted_trial = ("", ""), 0
         self._gaze = worker.streams.inlet("gaze")
         self._frames = worker.publisher("frames", "frames", worker.setup.plan.rig.screen.refresh_hz)
         self._markers = worker.publisher("markers", "markers")
@@ -94,9 +107,18 @@ class LiveWorld:
             self._newest_gaze_counter = int(rows[-1, tables.COUNTER])
         return rows
 
-    def look_at(self, target_deg: Point, seen_at_s: float) -> None:
-        if self._worker.setup.plan.rig.is_simulated:
-            self._worker.channel.send("look_at", target_deg=target_deg, seen_at_s=seen_at_s)
+    def tell_tracker(self, kind: str, **fields: Any) -> None:
+        if kind != "look_at" or self._rig.is_simulated:
+            self._worker.channel.send(kind, **fields)
+
+    def take_requests(self) -> Sequence[tuple[str, Mapping[str, Any]]]:
+        requests, self._requests = self._requests, []
+        return requests
+
+    def show_status(self, state: str, text: str) -> None:
+        if (state, text) != self._status:
+            self._status = state, text
+            self._worker.channel.send("status", state=state, text=text)
 
     def frame(self, row: Sequence[float]) -> int:
         self._frames.push_rows(np.array([(0, *row)], float))
@@ -105,6 +127,8 @@ class LiveWorld:
                 self._answered[letter.fields["observer"]] = letter.fields["trial"]
                 if letter.fields["observer"] == STAND_IN:
                     self._stand_in_answer = next(iter(letter.fields["rows"]), None)
+            else:
+                self._requests.append(letter[:2])
         self.stop_requested = self._worker.stop_requested
         _, trial, *_ = row
         if math.isnan(trial):
@@ -113,6 +137,19 @@ class LiveWorld:
 
     def mark(self, kind: str, body: Mapping[str, Any]) -> None:
         self._markers.push_message(kind, body)
+        if self._rig.tracker.is_real:
+            self._note_on_device(kind, body)
+
+    def _note_on_device(self, kind: str, body: Mapping[str, Any]) -> None:
+        """With the names by which EyeLink's Data Viewer finds trials."""
+        if kind == "phase" and "trial" in body:
+            if body["trial"] != self._noted_trial:
+                self._noted_trial = body["trial"]
+                self.tell_tracker("note", text=f"TRIALID {body['trial']}", time_s=body["onset_s"])
+            self.tell_tracker("note", text=f"PHASE {body['name']}", time_s=body["onset_s"])
+        elif kind == "trial":
+            row = body["row"]
+            self.tell_tracker("note", text=f"TRIAL_RESULT {1 - row['valid']}", time_s=row["end_s"])
 
     def prepare(self, trial: int, textures: Iterable[Texture]) -> None:
         message = self._textures.push_message("textures", pack_textures(textures))

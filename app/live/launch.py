@@ -29,7 +29,13 @@ class RunResult(NamedTuple):
 
 
 def run_live(
-    plan: Plan, out: Path, *, resume: bool = False, keeps_seed: bool = False, usual_loop: bool = False
+    plan: Plan,
+    out: Path,
+    *,
+    resume: bool = False,
+    keeps_seed: bool = False,
+    measures_rig: bool = False,
+    usual_loop: bool = False,
 ) -> RunResult:
     """On a resume the recording's seed is used, unless `keeps_seed` says that the user chose this one."""
     with locked(out):
@@ -59,15 +65,16 @@ def run_live(
             task=plan.protocol.task(),
             run=metadata.run,
             clock_origin_s=segment.clock_origin_s,
-            spool=str(spool_path(out).absolute()),
+            out=str(out.absolute()),
             observers=metadata.observers,
+            measures_rig=measures_rig,
             usual_loop=usual_loop,
         )
         Spool.create(spool_path(out), metadata)
         with progress_bar("Trials") as progress, suppress(KeyboardInterrupt):
             supervisor = Supervisor(setup, earlier.past, earlier.last_life, progress)
             supervisor.run()
-        if supervisor.last_trial == earlier.past.last_trial:
+        if supervisor.last_trial == earlier.past.last_trial and not supervisor.is_complete:
             Spool.delete(spool_path(out))
             raise GazelockError(
                 supervisor.failure or "The session was stopped before any trial; nothing was written."

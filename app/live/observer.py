@@ -2,64 +2,31 @@
 
 import json
 import time
-from collections import deque
 from typing import Final
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
+from gazelock.app.live.recent import Recent
 from gazelock.app.live.setup import answer_stream
 from gazelock.app.live.texture_post import unpack_textures
 from gazelock.app.live.worker import Worker
-from gazelock.hardware.lsl.streams import Inlet
 from gazelock.hardware.priority import give_way
 from gazelock.models.catalog import STAND_IN, load_stand_in
 from gazelock.models.lockstep import answer_view
 from gazelock.models.observer import Observer
-from gazelock.paradigms import tables
 from gazelock.paradigms.errors import GazelockError
 from gazelock.paradigms.gaze.estimate import estimate_eye_path, true_eye_path
 from gazelock.paradigms.geometry import Floats
 from gazelock.paradigms.scene import Texture
 from gazelock.paradigms.view import View, ViewNote
 
-KEPT_S: Final = 90.0
 ROWS_WAIT_S: Final = 0.5
-
-
-class _Recent:
-    """The last rows of a stream."""
-
-    def __init__(self, inlet: Inlet) -> None:
-        self.inlet = inlet
-        self._blocks: deque[Floats] = deque()
-
-    def pull(self) -> None:
-        if len(rows := self.inlet.pull_rows()):
-            self._blocks.append(rows)
-            while self._blocks[0][-1, tables.TIME] < rows[-1, tables.TIME] - KEPT_S:
-                self._blocks.popleft()
-
-    def counted(self, first: int, last: int) -> Floats | None:
-        """These rows, or None unless every one is here."""
-        blocks = [block for block in self._blocks if block[-1, tables.COUNTER] >= first]
-        if not blocks:
-            return None
-        rows = np.concatenate(blocks)
-        rows = rows[(rows[:, tables.COUNTER] >= first) & (rows[:, tables.COUNTER] <= last)]
-        return rows if len(rows) == last - first + 1 else None
-
-    def spanning(self, start_s: float, end_s: float) -> Floats | None:
-        before = [block for block in self._blocks if block[0, tables.TIME] <= start_s]
-        if not before or self._blocks[-1][-1, tables.TIME] < end_s:
-            return None
-        return self.counted(int(before[-1][0, tables.COUNTER]), int(self._blocks[-1][-1, tables.COUNTER]))
 
 
 def serve(worker: Worker) -> None:
     is_stand_in = worker.name == STAND_IN
-    frames = _Recent(worker.streams.inlet("frames"))
-    eye = _Recent(worker.streams.inlet("true_eye" if is_stand_in else "gaze"))
+    frames = Recent(worker.streams.inlet("frames"))
+    eye = Recent(worker.streams.inlet("true_eye" if is_stand_in else "gaze"))
     # The stand-in's answers are recorded with their trials, as a person's are.
     answers = worker.publisher("answers", None if is_stand_in else answer_stream(worker.name))
     task = worker.setup.task
@@ -72,6 +39,7 @@ def serve(worker: Worker) -> None:
             f"This {worker.name} is not the one that the session began with. Put that one back."
         )
     answers.push_message("observer", description)
+    worker.channel.send("observer", description=description)
     textures: dict[str, Texture] = {}
     textures_trial, is_ready = None, False
     while not worker.stop_requested:
@@ -108,9 +76,7 @@ def _load_network(worker: Worker) -> Observer:
     return network
 
 
-def _rows_of(
-    note: ViewNote, frames: _Recent, eye: _Recent, is_stand_in: bool
-) -> tuple[Floats, Floats] | None:
+def _rows_of(note: ViewNote, frames: Recent, eye: Recent, is_stand_in: bool) -> tuple[Floats, Floats] | None:
     """The view's frames and the eye's path."""
     deadline_s = time.monotonic() + ROWS_WAIT_S
     while time.monotonic() < deadline_s:

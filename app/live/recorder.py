@@ -16,6 +16,8 @@ from gazelock.app.live.texture_post import unpack_textures
 from gazelock.app.live.worker import Worker
 from gazelock.hardware.lsl.streams import Inlet
 from gazelock.paradigms import tables
+from gazelock.paradigms.schedule import WITHDRAWN
+from gazelock.recordings.files import spool_path
 from gazelock.recordings.spool import Spool
 
 COMMIT_EVERY_S: Final = 0.1
@@ -31,7 +33,7 @@ def serve(worker: Worker) -> None:
     inlets += [("answers", worker.streams.inlet(answer_stream(name))) for name in plan.network_names]
     while not worker.stop_requested:
         try:
-            with closing(Spool(Path(worker.setup.spool))) as spool:
+            with closing(Spool(spool_path(Path(worker.setup.out)))) as spool:
                 _Recorder(worker, spool, inlets).run()
         except sqlite3.OperationalError as error:
             # What was not committed was not acknowledged, so its producers still have it.
@@ -45,9 +47,10 @@ def serve(worker: Worker) -> None:
 class _Recorder:
     def __init__(self, worker: Worker, spool: Spool, inlets: list[tuple[str, Inlet]]) -> None:
         self._worker, self._spool, self._inlets = worker, spool, inlets
-        self._unannounced = [
-            message["body"] for message in spool.messages("markers") if message["kind"] == "trial"
-        ]
+        self._rows: dict[int, dict[str, Any]] = {}
+        self._unannounced: set[int] = set()
+        for message in spool.messages("markers"):
+            self._follow_trials(message)
 
     def run(self) -> None:
         self._commit()
@@ -83,13 +86,29 @@ class _Recorder:
             for texture in unpack_textures(message["body"]).values():
                 self._spool.add_texture(texture)
             message = {**message, "body": list(message["body"])}
-        if self._spool.add_message(stream, message) and message["kind"] == "trial":
-            self._unannounced.append(message["body"])
+        if self._spool.add_message(stream, message):
+            self._follow_trials(message)
+
+    def _follow_trials(self, message: Mapping[str, Any]) -> None:
+        body = message["body"]
+        if message["kind"] == "trial":
+            trial = body["row"]["trial"]
+            self._rows[trial] = {
+                **body["row"],
+                "response": body["answer"]["response"],
+                **self._rows.get(trial, {}),
+            }
+        elif message["kind"] == "withdrawn":
+            trial = body["trial"]
+            self._rows[trial] = {**self._rows.get(trial, {}), "trial": trial, **WITHDRAWN}
+        else:
+            return
+        self._unannounced.add(trial)
 
     def _commit(self) -> None:
         self._spool.commit()
-        for body in self._unannounced:
-            self._worker.channel.send("stored", row={**body["row"], "response": body["answer"]["response"]})
+        for trial in sorted(self._unannounced):
+            self._worker.channel.send("stored", row=self._rows[trial])
         self._unannounced.clear()
         until = {stream: held.complete_until() for stream, held in self._spool.held.items()}
         self._worker.channel.send("saved", until=until)

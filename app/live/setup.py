@@ -11,6 +11,8 @@ TRACKER: Final = "tracker"
 DISPLAY: Final = "display"
 # Any other name is an observer's.
 CORE: Final = (RECORDER, TRACKER, DISPLAY)
+# For a tracker to hand over its own files.
+DEVICE_CLOSE_LIMIT_S: Final = 300.0
 
 
 class Setup(Settings):
@@ -18,9 +20,12 @@ class Setup(Settings):
     task: Task
     run: str
     clock_origin_s: float
-    spool: str
+    out: str
+    """The recording, as an absolute path."""
     observers: tuple[dict[str, Any], ...]
     """The descriptions that a resumed recording holds."""
+    measures_rig: bool = False
+    """For `check`: show its measurements in place of trials."""
     usual_loop: bool = False
     """For the benchmark: draw as PsychoPy scripts usually do."""
 

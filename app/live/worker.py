@@ -24,6 +24,7 @@ class Worker:
         self.name, self.life = name, life
         self.stop_requested = False
         self.orphaned = False
+        self.orphan_grace_s = ORPHAN_GRACE_S
         self.saved_until: dict[str, dict[str, int]] = {}
         """By stream and life, the first counter that the recorder lacks."""
         self._inbox: queue.SimpleQueue[Letter] = queue.SimpleQueue()
@@ -83,5 +84,5 @@ class Worker:
         if letter.kind == CLOSED:
             self.orphaned = True
             # Leave even if the main thread is stuck.
-            threading.Timer(ORPHAN_GRACE_S, os._exit, [1]).start()
+            threading.Timer(self.orphan_grace_s, os._exit, [1]).start()
         self._inbox.put(letter)

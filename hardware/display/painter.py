@@ -144,9 +144,9 @@ class Painter:
             self._texts[text, background] = visual.TextStim(
                 self._window,
                 text,
-                units="pix",
-                height=self._screen.height_px / 30,
-                wrapWidth=0.85 * self._screen.width_px,
+                units="height",
+                height=1 / 30,
+                wrapWidth=0.85 * self._screen.width_px / self._screen.height_px,
                 # Dim in the dark, to spare the eye's adaptation.
                 color=-1 if background > 0.15 else -0.3,
             )

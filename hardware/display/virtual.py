@@ -11,7 +11,9 @@ LATCH_LEAD_S: Final = 0.001
 
 
 class VirtualDisplay:
-    def __init__(self, refresh_hz: float, start_s: float = 0.0) -> None:
+    def __init__(self, refresh_hz: float, start_s: float = 0.0, lead_s: float = LATCH_LEAD_S) -> None:
+        self.patch_is_lit = False
+        self._lead_s = lead_s
         self.period_s = 1 / refresh_hz
         self._start_s = self._now_s = start_s
         self._flips = 0
@@ -24,13 +26,13 @@ class VirtualDisplay:
 
     def latch(self) -> float:
         flip_s = self._start_s + (self._flips + 1) * self.period_s
-        self._now_s = flip_s - LATCH_LEAD_S
+        self._now_s = flip_s - self._lead_s
         return flip_s
 
     def present(self, scene: Scene, gaze_deg: Point) -> tuple[float, int, float]:
         self._flips += 1
         self._now_s = self._start_s + self._flips * self.period_s
-        return self._now_s, 0, LATCH_LEAD_S
+        return self._now_s, 0, self._lead_s
 
     def key_presses(self) -> Sequence[tuple[str, float]]:
         return ()

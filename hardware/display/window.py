@@ -1,6 +1,8 @@
 """The participant's window. Importing this module needs a display."""
 
+import ctypes
 import math
+import sys
 from collections.abc import Iterable, Sequence
 from typing import Any, Final
 
@@ -11,7 +13,10 @@ from pyglet import gl
 from gazelock.hardware.clock import Clock
 from gazelock.hardware.display.keyboard import Keyboard
 from gazelock.hardware.display.latch import LatchMargin
+from gazelock.hardware.display.overlay import Overlay
 from gazelock.hardware.display.painter import Painter
+from gazelock.hardware.rig import Photodiode
+from gazelock.hardware.trackers.base import Marker
 from gazelock.paradigms.errors import GazelockError
 from gazelock.paradigms.geometry import Point, Screen
 from gazelock.paradigms.scene import Scene, Texture
@@ -27,22 +32,21 @@ class WindowDisplay:
         self.now_s = clock.now_s
         self.period_s = 1 / screen.refresh_hz
         logging.console.setLevel(logging.ERROR)
-        self.window = visual.Window(
-            (screen.width_px, screen.height_px),
-            screen=screen.index,
-            fullscr=screen.fullscreen,
-            units="pix",
-            color=2 * background ** (1 / screen.gamma) - 1,
-            monitor=monitors.Monitor("gazelock", autoLog=False),
-            allowGUI=False,
-            checkTiming=False,
-            autoLog=False,
-            title="gazelock",
-        )
+        if sys.platform == "win32":
+            # Otherwise Windows stretches the window on a scaled desktop, and its pixels are not the panel's.
+            ctypes.windll.shcore.SetProcessDpiAwareness(2)
+        self.window = self._open(background, 1.0)
+        # macOS sizes a window in points, each of several pixels on a high-density screen.
+        self._px_per_point = float(self.window.getContentScaleFactor())
+        if self._px_per_point != 1 and not screen.fullscreen:
+            self.window.close()
+            self.window = self._open(background, self._px_per_point)
         self.window.mouseVisible = show_pointer
         self.window.winHandle.set_vsync(not screen.virtual_refresh)
         self._check_size()
         self.painter = Painter(self.window, screen)
+        self._overlay: Overlay | None = None
+        self.patch_is_lit = False
         self._keyboard = Keyboard(clock)
         if not screen.virtual_refresh:
             self.period_s = self._measured_period_s(background)
@@ -59,10 +63,16 @@ class WindowDisplay:
         }
 
     @property
-    def centre_px(self) -> Point:
-        """On the desktop."""
-        left_px, top_px = self.window.winHandle.get_location()
-        return left_px + self._screen.width_px / 2, top_px + self._screen.height_px / 2
+    def place(self) -> dict[str, Any]:
+        """On the desktop, in its points."""
+        left, top = self.window.winHandle.get_location()
+        width, height = np.divide(
+            (self._screen.width_px, self._screen.height_px), self._px_per_point
+        ).tolist()
+        return {"centre": (left + width / 2, top + height / 2), "px_per_point": self._px_per_point}
+
+    def set_overlay(self, markers: Sequence[Marker], photodiode: Photodiode | None) -> None:
+        self._overlay = Overlay(self._screen, markers, photodiode) if markers or photodiode else None
 
     def load(self, textures: Iterable[Texture]) -> None:
         self.painter.load(textures)
@@ -77,6 +87,8 @@ class WindowDisplay:
 
     def present(self, scene: Scene, gaze_deg: Point) -> tuple[float, int, float]:
         self._draw(scene, gaze_deg)
+        if self._overlay:
+            self._overlay.draw(self.patch_is_lit)
         drawn_s, flip_s = self._flip()
         missed = 0 if self._may_skip else max(0, round((flip_s - self._flip_s) / self.period_s) - 1)
         # Text is slow to draw and never contingent on the gaze, so it must not lengthen the margin.
@@ -92,6 +104,21 @@ class WindowDisplay:
     def close(self) -> None:
         self._keyboard.close()
         self.window.close()
+
+    def _open(self, background: float, px_per_point: float) -> Any:
+        screen = self._screen
+        return visual.Window(
+            (round(screen.width_px / px_per_point), round(screen.height_px / px_per_point)),
+            screen=screen.index,
+            fullscr=screen.fullscreen,
+            units="pix",
+            color=2 * background ** (1 / screen.gamma) - 1,
+            monitor=monitors.Monitor("gazelock", autoLog=False),
+            allowGUI=False,
+            checkTiming=False,
+            autoLog=False,
+            title="gazelock",
+        )
 
     def _draw(self, scene: Scene, gaze_deg: Point) -> None:
         self.painter.draw(scene, gaze_deg)

@@ -28,11 +28,16 @@ class MouseTracker(Tracker):
         self._application = QGuiApplication([])
         self._pointer = QCursor.pos
         self._screen, self.rate_hz = screen, rate_hz
-        self.window_centre_px: Point = (np.nan, np.nan)
-        """In desktop pixels. Samples are missing until the display has set it."""
+        self.place_window((np.nan, np.nan), 1.0)
+
+    def place_window(self, centre: Point, px_per_point: float) -> None:
+        """`centre` is in the desktop's points. Samples are missing until the display has told it."""
+        self._centre, self._px_per_point = centre, px_per_point
 
     def read(self, now_s: float) -> Floats:
         pointer = self._pointer()
-        centred_px = (pointer.x() - self.window_centre_px[0], self.window_centre_px[1] - pointer.y())
+        centred_px = np.multiply(
+            (pointer.x() - self._centre[0], self._centre[1] - pointer.y()), self._px_per_point
+        )
         time_s = np.array([now_s])
         return gaze_rows(time_s, self._screen.to_deg([centred_px]), time_s)

@@ -31,6 +31,11 @@ class SimulatedSettings(TrackerSettings):
         0, ge=0, le=3, description="SD of the errors of offset, gain and shear before calibration"
     )
     binocular: bool = Field(False, description="Report each eye too")
+    markers: bool = Field(False, description="Stand for a tracker that needs visible markers")
+
+    @property
+    def shows_markers(self) -> bool:
+        return self.markers
 
     def open(self, surroundings: Surroundings) -> Tracker:
         return SimulatedTracker(surroundings.rig, surroundings.seed, surroundings.clock.now_s())
