@@ -38,12 +38,23 @@ def differences_from_first(cells: Sequence[Mapping[str, Any]], level: str) -> li
         # NaN, the mark of a factor that does not apply, is unequal to itself.
         values = list(dict.fromkeys(c[name] for c in cells if name in c and c[name] == c[name]))
         if len(values) > 1:
-            prefix = "" if name == "condition" else f"{name} "
-            return [
-                Effect(f"{prefix}{_word(value)} against {_word(values[0])}", {name: values[0]}, {name: value})
-                for value in values[1:]
-            ]
+            return [_difference(cells, name, values[0], value, level) for value in values[1:]]
     return []
+
+
+def _difference(cells: Sequence[Mapping[str, Any]], name: str, first: Any, value: Any, level: str) -> Effect:
+    sides = [[cell for cell in cells if cell.get(name) == wanted] for wanted in (first, value)]
+    # A factor that the two never share, such as a gain, is part of what sets them apart.
+    tied = {
+        other: its
+        for other, its in sides[0][0].items()
+        if other not in (name, level)
+        and all(cell.get(other) == its for cell in sides[0])
+        and all(cell.get(other) != its for cell in sides[1])
+    }
+    title = f"{'' if name == 'condition' else f'{name} '}{_word(value)} against {_word(first)}"
+    also = f" (and another {', '.join(tied)})" if tied else ""
+    return Effect(title + also, {name: first, **tied}, {name: value})
 
 
 def _word(value: Any) -> str:

@@ -7,7 +7,7 @@ from gazelock.app.api.exporting import export
 from gazelock.app.api.importing import import_gaze
 from gazelock.app.api.networks import match, reproduce, train
 from gazelock.app.api.replaying import replay, replay_many
-from gazelock.app.api.reporting import comparison, report
+from gazelock.app.api.reporting import comparison, report, results
 from gazelock.app.api.sessions import run, simulate
 from gazelock.app.live.launch import RunResult
 from gazelock.app.storage import open_recording
@@ -25,6 +25,7 @@ __all__ = [
     "replay_many",
     "report",
     "reproduce",
+    "results",
     "run",
     "simulate",
     "train",

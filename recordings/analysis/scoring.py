@@ -44,9 +44,9 @@ def accuracy_table(recording: Recording, *, by_level: bool = False) -> pd.DataFr
     It counts valid, answered trials of constant blocks, without catch trials.
     """
     about = recording.metadata
-    trials, cell = _scored(recording.trials(), about)
+    trials, cell = scored(recording.trials(), about)
     by = cell + ([about.level] if by_level and about.level in trials else [])
-    return _ordered(score(trials, by), by, about)
+    return ordered(score(trials, by), by, about)
 
 
 def catch_table(recording: Recording) -> pd.DataFrame:
@@ -58,7 +58,7 @@ def catch_table(recording: Recording) -> pd.DataFrame:
     counts = [r.value_counts() for _, r in trials.groupby([*by, *WHO], dropna=False, sort=False)["response"]]
     table["commonest_response"] = [min(c.index[c == c.max()]) for c in counts]
     table["commonest_n"] = [c.max() for c in counts]
-    return _ordered(table, by, about)
+    return ordered(table, by, about)
 
 
 def difference_table(recording: Recording) -> pd.DataFrame:
@@ -67,7 +67,7 @@ def difference_table(recording: Recording) -> pd.DataFrame:
     Without a `condition` that varies, the first factor that does takes its place.
     """
     about = recording.metadata
-    trials, cell = _scored(recording.trials(), about)
+    trials, cell = scored(recording.trials(), about)
     columns = [*WHO, *cell, "reference", "difference", "ci_low", "ci_high", "same_levels"]
     varied = [name for name in cell if name != "block_name" and trials[name].nunique(dropna=False) > 1]
     if not varied:
@@ -77,8 +77,8 @@ def difference_table(recording: Recording) -> pd.DataFrame:
     levels = trials[about.level] if about.level in trials else pd.Series(0, trials.index)
     groups = levels.groupby([trials[name] for name in cell + WHO], dropna=False, sort=False)
     table["levels"] = [tuple(sorted(set(shown))) for _, shown in groups]
-    table = _ordered(table, cell, about)
-    first = _ordered(table[[factor]], [factor], about)[factor].iloc[:1]
+    table = ordered(table, cell, about)
+    first = ordered(table[[factor]], [factor], about)[factor].iloc[:1]
     reference = table[table[factor].isin(first)]
     enough = trials.loc[trials[factor].isin(first), "trial"].nunique() >= TRIALS_TO_TELL_TIED
     # A factor that the reference never varies, such as the gain, is part of what sets the others apart.
@@ -109,7 +109,7 @@ def threshold_table(recording: Recording) -> pd.DataFrame:
     about, tracks = recording.metadata, track_table(recording)
     by = ["block_name", *cell_factors(tracks, about)]
     table = tracks.groupby(by, dropna=False)["threshold"].agg(n="size", threshold="last").reset_index()
-    return _ordered(table, by, about)
+    return ordered(table, by, about)
 
 
 def invalid_table(recording: Recording) -> pd.DataFrame:
@@ -118,7 +118,7 @@ def invalid_table(recording: Recording) -> pd.DataFrame:
     trials = trials[trials["block"] > 0].assign(n_invalid=lambda rows: 1 - rows["valid"], all="all")
     by = cell_factors(trials, about) or ["all"]
     table = trials.groupby(by, dropna=False)["n_invalid"].agg(n="size", n_invalid="sum").reset_index()
-    return _ordered(table, by, about)
+    return ordered(table, by, about)
 
 
 def invalid_reasons(recording: Recording) -> dict[str, int]:
@@ -154,10 +154,15 @@ def _is_catch(trials: pd.DataFrame, about: Metadata) -> "pd.Series[bool]":
     return trials[about.level] == 0 if about.level in trials else pd.Series(False, trials.index)
 
 
-def _scored(trials: pd.DataFrame, about: Metadata) -> tuple[pd.DataFrame, list[str]]:
-    """The trials that accuracy counts, and the columns that keep them apart."""
-    adaptive = trials.loc[trials["threshold"].notna(), "block"]
-    trials = _answered(trials[~trials["block"].isin(adaptive) & ~_is_catch(trials, about)])
+def scored(
+    trials: pd.DataFrame, about: Metadata, *, adaptive: bool = False, invalid: bool = False
+) -> tuple[pd.DataFrame, list[str]]:
+    """The trials that accuracy counts, with `adaptive` blocks or `invalid` trials if asked, and the columns
+    that keep them apart."""
+    counted = (trials["block"] > 0) & (trials["response"] != "") & ~_is_catch(trials, about)
+    if not adaptive:
+        counted &= ~trials["block"].isin(trials.loc[trials["threshold"].notna(), "block"])
+    trials = trials[counted & (invalid | (trials["valid"] == 1))]
     cell = cell_factors(trials, about)
     # Blocks may differ in a parameter that is no factor, such as a duration. Pooling would hide that.
     settings = {
@@ -168,7 +173,7 @@ def _scored(trials: pd.DataFrame, about: Metadata) -> tuple[pd.DataFrame, list[s
     return trials, ["block_name", *cell] if kinds.duplicated([*cell, "_all"]).any() else cell
 
 
-def _ordered(table: pd.DataFrame, by: Sequence[str], about: Metadata) -> pd.DataFrame:
+def ordered(table: pd.DataFrame, by: Sequence[str], about: Metadata) -> pd.DataFrame:
     """Blocks and conditions as the protocol lists them, other values rising, the participant first."""
     conditions = about.parameters.get("conditions")
     listed = {

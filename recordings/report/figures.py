@@ -1,177 +1,112 @@
-"""The report's figures, as SVG elements. Each observer has its own marker as well as its own colour."""
+"""The figures of the answers, as SVG elements. Their tables have `who`, the observer in words."""
 
-import io
 import math
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from textwrap import fill
 from typing import Any, Final
 
-import matplotlib as mpl
 import numpy as np
 import pandas as pd
 from markupsafe import Markup
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator, NullLocator
+from matplotlib.ticker import MaxNLocator
 
 from gazelock.paradigms.geometry import Floats
-from gazelock.recordings.report.signals import Trace
+from gazelock.paradigms.palette import BLACK, VERMILION
+from gazelock.recordings.analysis.psychometric import accuracy_at, pooled
+from gazelock.recordings.analysis.scoring import wilson_interval
+from gazelock.recordings.report.drawing import BAND, Looks, legend, log_ticks, new_figure, panels, svg
 
-# Okabe and Ito's colours, without the yellow that white hides.
-COLOURS: Final = ("#000000", "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
-MARKERS: Final = "osD^vP"
-WIDTH_IN: Final = 10.5
-MAX_PANELS: Final = 16
-PANELS_A_ROW: Final = 4
-MAX_LEVEL_TICKS: Final = 5
-STYLE: Final[dict[Any, Any]] = {
-    "svg.fonttype": "none",
-    "svg.hashsalt": "gazelock",
-    "text.parse_math": False,
-    "font.size": 9,
-    "axes.titlesize": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "legend.frameon": False,
-    "lines.linewidth": 1.2,
-    "lines.markersize": 4.5,
-}
+MOST_POINTS: Final = 8
+MOST_ROWS: Final = 40
 
 
-@contextmanager
-def report_style() -> Iterator[None]:
-    """Draw inside this."""
-    with mpl.rc_context(STYLE), warnings.catch_warnings():
-        # The browser draws the text, with its own fonts.
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
-        yield
-
-
-def accuracy_by_cell(table: pd.DataFrame, observers: list[str], chance: float) -> Markup:
-    cells = list(table["cell"].unique())
-    figure = _figure(1.0 + len(cells) * (0.2 + 0.09 * len(observers)))
+def forest(
+    means: pd.DataFrame,
+    units: pd.DataFrame,
+    row: str,
+    value: str,
+    looks: Looks,
+    label: str,
+    null: float,
+    scale: float,
+) -> Markup:
+    """Each row's mean and interval for each observer, over a faint dot for each unit."""
+    rows = list(means[row].unique())[:MOST_ROWS]
+    looks = {who: look for who, look in looks.items() if who in set(means["who"])}
+    is_one_each = row == "who"
+    figure = new_figure(0.9 + len(rows) * (0.3 if is_one_each else 0.22 + 0.1 * len(looks)))
     axes = figure.subplots()
-    for index, who in enumerate(observers):
-        rows = table[table["who"] == who]
-        places = np.array([cells.index(c) for c in rows["cell"]]) + 0.7 * (
-            (index + 0.5) / len(observers) - 0.5
-        )
-        axes.errorbar(100 * rows["accuracy"], places, xerr=_errors(rows), ls="", **_look(index))
-    for place in range(0, len(cells), 2):
-        axes.axhspan(place - 0.5, place + 0.5, color="#f2f4f6", zorder=0)
-    axes.axvline(100 * chance, color="grey", ls=":")
-    axes.set_yticks(range(len(cells)), [fill(cell, 50) for cell in cells])
-    axes.set(xlim=(-1, 101), ylim=(len(cells) - 0.5, -0.5), xlabel="Percent correct")
-    _legend(figure, observers)
-    return _svg(figure)
+    for index, (who, look) in enumerate(looks.items()):
+        nudge = 0 if is_one_each else 0.75 * ((index + 0.5) / len(looks) - 0.5)
+        own, dots = (table[(table["who"] == who) & table[row].isin(rows)] for table in (means, units))
+        if len(dots) > len(own):
+            places = [rows.index(name) + nudge for name in dots[row]]
+            axes.plot(scale * dots[value], places, "|", color=look["color"], alpha=0.55, markersize=7)
+        centre, low, high = scale * own[[value, "ci_low", "ci_high"]].to_numpy(float).T
+        places = [rows.index(name) + nudge for name in own[row]]
+        axes.errorbar(centre, places, xerr=np.abs([centre - low, high - centre]), ls="", **look)
+    for place in range(0, len(rows), 2):
+        axes.axhspan(place - 0.5, place + 0.5, color=BAND, zorder=0)
+    axes.axvline(scale * null, color="grey", ls=":")
+    axes.set_yticks(range(len(rows)), [fill(name, 50) for name in rows])
+    axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel=label)
+    if not is_one_each:
+        legend(figure, looks)
+    return svg(figure)
 
 
-def accuracy_by_level(table: pd.DataFrame, observers: list[str], level: str, chance: float) -> Markup:
-    figure, panels = _panels(table, "Percent correct")
-    for axes, cell in panels:
-        levels = np.unique(cell[level])
-        span = math.log(levels[-1] / levels[0]) or 1.0
-        for index, who in enumerate(observers):
-            rows = cell[cell["who"] == who]
-            nudge = math.exp(0.1 * span * ((index + 0.5) / len(observers) - 0.5))
-            axes.errorbar(
-                rows[level] * nudge, 100 * rows["accuracy"], _errors(rows), elinewidth=0.7, **_look(index)
+def psychometric(trials: pd.DataFrame, fits: pd.DataFrame, looks: Looks, level: str, chance: float) -> Markup:
+    figure, by_cell = panels(list(fits["cell"].unique()), "Percent correct")
+    lowest_percent = 100 * chance
+    for cell, axes in by_cell.items():
+        shown = trials[trials["cell"] == cell]
+        lowest, highest = shown["level"].min(), shown["level"].max()
+        span = math.log(highest / lowest) or 1.0
+        for index, (who, look) in enumerate(looks.items()):
+            own, fitted = shown[shown["who"] == who], fits[(fits["cell"] == cell) & (fits["who"] == who)]
+            if own.empty:
+                continue
+            log_level, n, k = pooled(
+                np.log(own["level"].to_numpy(float)), own["correct"].to_numpy(), MOST_POINTS
             )
+            at = np.exp(log_level + 0.06 * span * ((index + 0.5) / len(looks) - 0.5))
+            # Over several units an interval of trials would be too narrow.
+            errors = 100 * np.abs(np.array(wilson_interval(k, n)) - k / n) if len(fitted) == 1 else None
+            axes.errorbar(at, 100 * k / n, errors, ls="", elinewidth=0.6, **look)
+            lowest_percent = min(lowest_percent, 100 * (k / n).min())
+            ranges = own.groupby(["participant", "instance"])["level"].agg(["min", "max"])
+            for fit in fitted.dropna(subset="draws").to_dict("records"):
+                grid = np.geomspace(*ranges.loc[(fit["participant"], fit["instance"])], 30)
+                _curve(axes, grid, fit, chance, look["color"], is_alone=len(fitted) == 1)
         axes.axhline(100 * chance, color="grey", ls=":")
-        axes.set(xscale="log", xlabel=level, ylim=(-3, 103))
-        axes.set_xlim(levels[0] / math.exp(0.15 * span), levels[-1] * math.exp(0.15 * span))
-        ticks = levels[:: math.ceil(len(levels) / MAX_LEVEL_TICKS)]
-        axes.set_xticks(ticks, [f"{tick:.3g}" for tick in ticks])
-        axes.xaxis.set_minor_locator(NullLocator())
-    _legend(figure, observers)
-    return _svg(figure)
+        axes.set(xscale="log", xlabel=level)
+        axes.set_xlim(lowest / math.exp(0.1 * span), highest * math.exp(0.1 * span))
+        log_ticks(axes.xaxis, lowest, highest)
+    axes.set_ylim(max(-3, lowest_percent - 12), 103)
+    legend(figure, looks)
+    return svg(figure)
+
+
+def _curve(axes: Axes, levels: Floats, fit: Any, chance: float, colour: str, is_alone: bool) -> None:
+    centre, spread, lapse = fit["draws"].T[..., None]
+    curves = 100 * accuracy_at(np.log(levels), centre, spread, lapse, chance)
+    low, middle, high = np.quantile(curves, (0.025, 0.5, 0.975), axis=0)
+    style = "--" if math.isnan(fit["threshold"]) else "-"
+    axes.plot(levels, middle, style, color=colour, lw=1.2 if is_alone else 0.7, alpha=1 if is_alone else 0.6)
+    if is_alone:
+        axes.fill_between(levels, low, high, color=colour, alpha=0.12, lw=0)
 
 
 def tracks(table: pd.DataFrame, level: str) -> Markup:
-    figure, panels = _panels(table, level)
-    shown = table[[level, "threshold"]].to_numpy(float)
-    ticks = np.unique(np.geomspace(shown.min(), shown.max(), 4))
-    for axes, cell in panels:
-        steps = np.arange(1, len(cell) + 1)
-        axes.plot(steps, cell[level], ".-", color=COLOURS[0], lw=0.6, label="level shown")
-        axes.plot(steps, cell["threshold"], color=COLOURS[2], label="threshold so far")
+    figure, by_cell = panels(list(table["cell"].unique()), level)
+    for cell, axes in by_cell.items():
+        track = table[table["cell"] == cell]
+        steps = np.arange(1, len(track) + 1)
+        axes.plot(steps, track[level], ".-", color=BLACK, lw=0.6, label="level shown")
+        axes.plot(steps, track["threshold"], color=VERMILION, label="threshold so far")
         axes.set(yscale="log", xlabel="Valid trial of the track")
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-    first = panels[0][0]
-    rounded = [float(f"{tick:.2g}") for tick in ticks]
-    first.set_yticks(rounded, [f"{tick:g}" for tick in rounded])
-    first.yaxis.set_minor_locator(NullLocator())
-    figure.legend(handles=list(first.lines), loc="outside upper center", ncols=2)
-    return _svg(figure)
-
-
-def gaze_age(age_s: Floats) -> Markup:
-    figure = _figure(1.9)
-    axes = figure.subplots()
-    age_ms = 1000 * age_s
-    # The long tail of blinks would squeeze everything else into one bar.
-    longest_ms = math.ceil(max(1.0, 3 * float(np.median(age_ms))))
-    counts, edges_ms = np.histogram(age_ms, 60, (min(0, age_ms.min()), longest_ms))
-    if beyond := int((age_ms > longest_ms).sum()):
-        axes.set_title(
-            f"{beyond:,} frames ({beyond / len(age_ms):.1%}) lie beyond {longest_ms} ms", loc="right"
-        )
-    axes.stairs(counts, edges_ms, fill=True, color=COLOURS[1])
-    axes.set(xlabel="Age of the gaze sample at the flip (ms)", ylabel="Frames")
-    return _svg(figure)
-
-
-def gaze_trace(trace: Trace) -> Markup:
-    figure = _figure(2.6)
-    axes = figure.subplots()
-    time_s, x_deg, y_deg = trace.samples.T
-    axes.plot(time_s, x_deg, color=COLOURS[1], lw=1.4, label="horizontal")
-    axes.plot(time_s, y_deg, color=COLOURS[2], lw=0.7, label="vertical")
-    if trace.view_s:
-        axes.axvspan(*trace.view_s, color="#e8ebee", zorder=0, label="view")
-    axes.set(xlabel="Time (s)", ylabel="Gaze (deg)")
-    figure.legend(loc="outside upper center", ncols=3)
-    return _svg(figure)
-
-
-def _figure(height_in: float) -> Figure:
-    return Figure((WIDTH_IN, height_in), layout="constrained")
-
-
-def _panels(table: pd.DataFrame, ylabel: str) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]]]:
-    cells = list(table.groupby("cell", sort=False))[:MAX_PANELS]
-    columns = min(len(cells), PANELS_A_ROW)
-    rows = math.ceil(len(cells) / columns)
-    figure = _figure(0.4 + 2.3 * rows)
-    panels: list[tuple[Axes, pd.DataFrame]] = []
-    for index, (name, cell) in enumerate(cells):
-        axes = figure.add_subplot(rows, columns, index + 1, sharey=panels[0][0] if panels else None)
-        axes.set(title=fill(str(name), 130 // columns), ylabel="" if index % columns else ylabel)
-        panels.append((axes, cell))
-    return figure, panels
-
-
-def _errors(rows: pd.DataFrame) -> Floats:
-    errors = np.array([rows["accuracy"] - rows["ci_low"], rows["ci_high"] - rows["accuracy"]], float)
-    percent: Floats = 100 * errors
-    return percent
-
-
-def _look(index: int) -> dict[str, Any]:
-    return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
-
-
-def _legend(figure: Figure, observers: Sequence[str]) -> None:
-    handles = [Line2D([], [], **_look(index)) for index in range(len(observers))]
-    figure.legend(handles, observers, loc="outside upper center", ncols=min(len(observers), 5))
-
-
-def _svg(figure: Figure) -> Markup:
-    text = io.StringIO()
-    figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    svg = text.getvalue()
-    # Matplotlib has escaped every label.
-    return Markup(svg[svg.index("<svg") :])
+    shown = table[[level, "threshold"]].to_numpy(float)
+    log_ticks(axes.yaxis, shown.min(), shown.max())
+    figure.legend(handles=list(axes.lines), loc="outside upper center", ncols=2)
+    return svg(figure)

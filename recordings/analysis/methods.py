@@ -1,0 +1,266 @@
+"""A Methods paragraph from what was recorded, and the items of Dunn et al. 2023 that were not."""
+
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import PurePath
+from typing import Any, Final
+
+import pandas as pd
+
+from gazelock.recordings.analysis.groups import Group, what_if_words
+from gazelock.recordings.analysis.runs import Run
+from gazelock.recordings.format import Metadata
+
+EYE_WORDS: Final = {"left": "the left eye", "right": "the right eye", "both": "both eyes"}
+DEVICE_KEYS: Final = ("manufacturer", "model")
+VERSION_KEYS: Final = ("version", "firmware")
+
+
+class Methods:
+    def __init__(self, group: Group, tables: Mapping[str, pd.DataFrame], limit_arcmin: float | None) -> None:
+        self._group, self._tables = group, tables
+        self._sentences: list[str] = []
+        self.missing: list[str] = []
+        """What a paper should state and the recordings do not hold."""
+        self._eye = group.runs[0].eye
+        self._design()
+        self._display()
+        self._tracker()
+        self._calibration()
+        self._gaze()
+        if group.about.paradigm:
+            self._latency()
+            self._analysis(limit_arcmin)
+        self.text = " ".join(self._sentences)
+
+    def _say(self, template: str, read: Callable[[Metadata], Any], item: str = "") -> None:
+        """Fill in what each recording says. If one says nothing, the `item` is missing."""
+        values = [read(run.metadata) for run in self._group.runs]
+        known = [value for value in values if value not in (None, "", "unknown")]
+        if len(known) < len(values) and item and self._eye != "simulated":
+            self.missing.append(item)
+        if known:
+            sentence = template.format(_either(known))
+            self._sentences.append(sentence + ("." if len(known) == len(values) else ", where recorded."))
+
+    def _design(self) -> None:
+        group, about, say = self._group, self._group.about, self._sentences.append
+        people = _count(len(group.participants), "participant")
+        sessions = _count(len(group.runs), "session")
+        software = _either(s.software.get("gazelock", "") for r in group.runs for s in r.metadata.segments)
+        if not about.paradigm:
+            say(f"Gaze from {people} ({sessions}) was imported into gazelock {software}.")
+            return
+        task = f"the {about.paradigm} task of gazelock {software}"
+        if self._eye == "recorded":
+            say(
+                f"Gaze recorded from {people} ({sessions}) was played through {task}; only networks answered."
+            )
+        elif self._eye == "simulated":
+            observers = _count(len(group.participants), "simulated participant")
+            say(f"No person took part: {observers} did {task} in {sessions}.")
+        else:
+            say(f"{people} did {task} in {sessions}.")
+        if changed := what_if_words(group.runs[0]):
+            say(f"The trials were then changed ({changed}), and only networks answered them.")
+        trials = group.all_trials()
+        factors = [f"{name} ({_values(trials[name])})" for name in about.factors if name in trials]
+        if len(trials) and factors:
+            say(f"The factors were {_listed(factors)}.")
+        if networks := list(dict.fromkeys(n["name"] for run in group.runs for n in run.metadata.networks)):
+            say(
+                f"{_listed(networks)} answered each trial from a model retina and a signal of the eye's movement."
+            )
+
+    def _display(self) -> None:
+        about = self._group.about
+        if about.gaze_frame == "head":
+            self._sentences.append("Gaze angles are relative to the head, not to a screen.")
+        else:
+            lead = "The screen" if self._eye == "person" or not about.paradigm else "The simulated screen"
+            self._say(lead + " had {}", _screen, "the screen and the viewing distance")
+        restraint = {"none": "not restrained"}
+        self._say(
+            "The head was {}",
+            lambda a: _known(
+                _room(a, "head_restraint"), lambda kind: restraint.get(kind, f"held by a {kind}")
+            ),
+            "head restraint",
+        )
+        if self._eye == "person":
+            self._say(
+                "Viewing was with {}", lambda a: EYE_WORDS.get(_room(a, "viewing_eye")), "the viewing eye"
+            )
+            self._say("The display followed {}", lambda a: EYE_WORDS.get(_room(a, "driving_eye")))
+            self._say("The screen's black was {} cd/m²", lambda a: _room(a, "black_cd_m2"))
+        self._say("The room was {}", lambda a: "dark" if _room(a, "dark") else "", "the room's lighting")
+
+    def _tracker(self) -> None:
+        if self._eye == "simulated":
+            self._say("The simulated tracker had {}", _simulated_tracker)
+            return
+        self._say("The tracker was {}", lambda a: _device(a, DEVICE_KEYS), "the tracker's maker and model")
+        if self._eye == "person":
+            self._say(
+                "It was read through the {} driver", lambda a: PurePath(_tracker(a).get("kind", "")).name
+            )
+        self._say("It reported {}", lambda a: _device(a, VERSION_KEYS), "its software and firmware versions")
+        eyes = {id(run.metadata): _recorded_eyes(run) for run in self._group.runs}
+        self._say("The recording holds {}", lambda a: eyes[id(a)], "the eyes recorded")
+
+    def _calibration(self) -> None:
+        checks, quality = self._tables["validations"], self._tables["quality"]
+        if len(quality) and (count := quality["calibrations"].sum()):
+            self._sentences.append(f"{_count(count, 'calibration')} applied in all.")
+        checks = checks[(checks["kind"] == "validation") & (checks["eye"] == "driving")].dropna(
+            subset="accuracy_deg"
+        )
+        if len(checks):
+            self._sentences.append(
+                f"Over {_count(len(checks), 'validation')} on {_either(checks['targets'])} targets, failed ones "
+                f"included, the error was {_spread(checks['accuracy_deg'], '°')}."
+            )
+        elif self._eye != "simulated":
+            self.missing.append("calibration and accuracy")
+
+    def _gaze(self) -> None:
+        quality = self._tables["quality"]
+        if quality.empty:
+            return
+        facts = [f"{_spread(100 * quality['data_loss'], '%')} of samples were lost"]
+        if quality["rate_hz"].notna().any():
+            facts.insert(0, f"gaze was sampled at {_either(quality['rate_hz'].dropna().round())} Hz")
+        if quality["rms_s2s_deg"].notna().any():
+            facts.append(
+                f"precision was {_spread(60 * quality['rms_s2s_deg'], '′')} RMS between samples and "
+                f"{_spread(60 * quality['sd_deg'], '′')} SD (medians of 200 ms windows without saccades)"
+            )
+        self._sentences.append(f"As measured, {_listed(facts)}.")
+        self._sentences.append(
+            "Saccades were detected offline as peaks of speed above the local noise, after Engbert and Kliegl "
+            "(2003), and those under 1° counted as microsaccades."
+        )
+
+    def _latency(self) -> None:
+        self._say("The latency from eye to screen was {}", _latency, "the latency" * (self._eye == "person"))
+        timing = self._tables["timing"]
+        if len(timing) and timing["gaze_age_median_s"].notna().any():
+            self._sentences.append(
+                f"The median age of the gaze sample at the flip was {_spread(1000 * timing['gaze_age_median_s'], ' ms')}"
+                f", and {timing['dropped'].sum() / timing['frames'].sum():.2%} of frames followed a missed refresh."
+            )
+
+    def _analysis(self, limit_arcmin: float | None) -> None:
+        say, outcomes = self._sentences.append, self._tables["exclusions"].groupby("outcome")["n"].sum()
+        lost = outcomes.drop("valid", errors="ignore").sort_values(ascending=False)
+        if len(outcomes):
+            reasons = ", ".join(f"{count} {str(reason).replace('_', ' ')}" for reason, count in lost.items())
+            excluded = f"{lost.sum():,} were excluded ({reasons})" if len(lost) else "none was excluded"
+            say(f"Of {outcomes.sum():,} trials outside practice, {excluded}.")
+        if limit_arcmin is not None:
+            say(f"The tracking error had to be at most {limit_arcmin:g}′ RMS, in every condition alike.")
+        if len(self._tables["effects"]):
+            say("Effects are differences in accuracy at equal levels, with Mantel-Haenszel weights.")
+        if self._tables["fits"]["threshold"].notna().any():
+            say(
+                f"Thresholds are posterior medians of a cumulative normal of log {self._group.about.level}, "
+                "with a free lapse rate."
+            )
+        if self._tables["consistency"]["kappa"].notna().any():
+            say("Error consistency (Geirhos et al. 2020) was computed within condition and level.")
+        if len(self._group.participants) > 1:
+            say("Group means have 95% t intervals, with participants and network instances as units.")
+
+
+def _room(about: Metadata, name: str) -> Any:
+    return about.rig.get("room", {}).get(name)
+
+
+def _tracker(about: Metadata) -> dict[str, Any]:
+    return dict(about.rig.get("tracker", {}))
+
+
+def _known(value: Any, word: Callable[[Any], str]) -> str:
+    return "" if value in (None, "unknown") else word(value)
+
+
+def _screen(about: Metadata) -> str:
+    screen = about.rig.get("screen") or about.source.get("geometry")
+    if not screen:
+        return ""
+    refresh_hz = about.segments[-1].facts.get("refresh_hz", screen.get("refresh_hz"))
+    size = "{width_px} × {height_px} pixels on {width_cm:g} × {height_cm:g} cm, at {distance_cm:g} cm".format(
+        **screen
+    )
+    return size + (f" and {refresh_hz:.0f} Hz" if refresh_hz else "")
+
+
+def _simulated_tracker(about: Metadata) -> str:
+    tracker = _tracker(about)
+    if not tracker:
+        return ""
+    correlated = tracker.get("correlated_noise_arcmin")
+    return f"a delay of {1000 * tracker['delay_s']:g} ms and white noise of {tracker['noise_arcmin']:g}′" + (
+        f", with {correlated:g}′ of correlated noise" if correlated else ""
+    )
+
+
+def _device(about: Metadata, endings: tuple[str, ...]) -> str:
+    """From the facts whose names end so."""
+    facts = dict(about.source.get("tracker", {}))
+    for segment in about.segments:
+        facts |= segment.facts.get("tracker", {})
+    found = {name: value for name, value in facts.items() if name.endswith(endings) and value}
+    if endings == DEVICE_KEYS:
+        return " ".join(map(str, found.values()))
+    return _listed([f"{name.replace('_', ' ')} {value}" for name, value in found.items()])
+
+
+def _recorded_eyes(run: Run) -> str:
+    gaze, stride = run.file["gaze"], max(1, run.rows("gaze") // 20)
+
+    def holds(column: str) -> bool:
+        return any(
+            pd.notna(gaze[column][start : start + 1000]).any()
+            for start in range(0, len(gaze[column]), stride)
+        )
+
+    eyes = [eye for eye in ("left", "right") if holds(f"{eye}_x_deg")]
+    pupil = ", with pupil size" if any(holds(f"{eye}_pupil") for eye in eyes) else ""
+    return f"the position of {EYE_WORDS['both' if len(eyes) == 2 else eyes[0]]}{pupil}" if eyes else ""
+
+
+def _latency(about: Metadata) -> str:
+    return _either(
+        f"{'at least ' if facts.get('latency_is_lower_bound') else ''}{1000 * facts['latency_s']:.1f} ms"
+        for facts in (segment.facts for segment in about.segments)
+        if facts.get("latency_s") is not None
+    )
+
+
+def _word(value: Any) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def _either(values: Iterable[Any]) -> str:
+    return " or ".join(dict.fromkeys(map(_word, values)))
+
+
+def _listed(parts: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+def _count(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def _values(column: "pd.Series[Any]") -> str:
+    values = column.dropna().unique().tolist()
+    values = sorted(values) if column.dtype.kind == "f" else values
+    return (
+        ", ".join(map(_word, values)) if len(values) <= 8 else f"{_word(min(values))} to {_word(max(values))}"
+    )
+
+
+def _spread(values: "pd.Series[float]", unit: str) -> str:
+    mean, low, high = (f"{value:.3g}" for value in (values.mean(), values.min(), values.max()))
+    return mean + unit + ("" if low == high else f" (range {low} to {high})")
