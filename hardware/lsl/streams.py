@@ -14,6 +14,7 @@ from gazelock.hardware.lsl.privacy import bind_sockets_to_loopback
 from gazelock.paradigms import tables
 from gazelock.paradigms.geometry import Floats
 
+SOURCE_PREFIX: Final = "gazelock:"
 STREAM_TYPES: Final = {"gaze": "Gaze", "true_eye": "SimulatedEye", "frames": "Frames"}
 UNITS: Final = {"s": "seconds", "deg": "degrees"}
 MESSAGE_CHANNEL: Final = {"json": "One object with counter, kind and body"}
@@ -33,7 +34,7 @@ class Streams:
     lan: bool
 
     def source_id(self, name: str) -> str:
-        return f"gazelock:{self.run}:{name}"
+        return f"{SOURCE_PREFIX}{self.run}:{name}"
 
     def outlet(self, name: str, rate_hz: float = 0.0) -> "Outlet":
         """A sampled table's name gives a stream of its rows; any other, a stream of JSON messages."""
@@ -62,7 +63,7 @@ class Streams:
             acquisition.append_child_value(field, value)
         outlet = pylsl.StreamOutlet(info, max_buffered=BUFFERED_S)
         if not self.lan:
-            bind_sockets_to_loopback()
+            bind_sockets_to_loopback(outlet)
         return Outlet(outlet, lsl_origin_s)
 
     def inlet(self, name: str) -> "Inlet":

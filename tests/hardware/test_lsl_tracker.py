@@ -1,0 +1,179 @@
+"""The driver for any LSL stream. The contract test covers its ordinary life."""
+
+import re
+import time
+
+import numpy as np
+import pylsl
+import pytest
+import tomli
+
+from gazelock.hardware.clock import Clock
+from gazelock.hardware.lsl.choice import StreamChoice
+from gazelock.hardware.lsl.foreign import ForeignStream
+from gazelock.hardware.lsl.streams import Streams
+from gazelock.hardware.trackers.lsl import GazeMap
+from gazelock.paradigms import tables
+from gazelock.paradigms.errors import GazelockError
+from support import CHECKOUT
+from support.drivers import SCREEN, opened, rig_with
+from support.live import wait_until
+from support.lsl_emulator import LABELS, emulate
+
+NAN = np.nan
+PLAIN = {"kind": "lsl", "name": "a", "unit": "deg", "origin": "centre", "channels": {"x": 0, "y": 1}}
+# A quarter of the screen to the right of its centre, and a quarter above it.
+UP_RIGHT_DEG = [np.degrees(np.arctan(size_cm / 4 / 65)) for size_cm in (53.3, 30)]
+
+
+def mapped(settings, samples, labels=None, driving_eye="unknown"):
+    """Gaze, then x, y and pupil of each eye."""
+    values = np.array(samples, np.float32).astype(float)
+    gaze_map = GazeMap(rig_with(settings).tracker, labels or [""] * values.shape[1], SCREEN, driving_eye)
+    return gaze_map.rows(np.zeros(len(values)), values, np.zeros(len(values)))[:, 2:10]
+
+
+@pytest.mark.parametrize(
+    ("name", "tracked", "lost"),
+    [
+        (
+            "Tobii",
+            {
+                "left_x": 0.75,
+                "left_y": 0.25,
+                "left_pupil": 3,
+                "right_x": 0.75,
+                "right_y": 0.25,
+                "right_pupil": 3,
+            },
+            {"left_x": NAN, "left_y": NAN},
+        ),
+        (
+            "pupil_capture",
+            {"confidence": 0.9, "norm_pos_x": 0.75, "norm_pos_y": 0.75, "diameter0_3d": 3, "diameter1_3d": 3},
+            {"confidence": 0.55},
+        ),
+        (
+            "GazepointEyeTracker",
+            {
+                "LPOGX": 0.75,
+                "LPOGY": 0.25,
+                "LPOGV": 1,
+                "RPOGX": 0.75,
+                "RPOGY": 0.25,
+                "RPOGV": 1,
+                "LPD": 15,
+                "RPD": 15,
+            },
+            {"RPOGV": 0},
+        ),
+        ("DPI", {"a": UP_RIGHT_DEG[0] / 2, "b": UP_RIGHT_DEG[1] / 2, "blink": 0.6}, {"blink": 4.8}),
+    ],
+)
+def test_the_maps_in_the_docs_place_the_gaze_and_mark_a_lost_eye(name, tracked, lost):
+    page = (CHECKOUT / "docs/trackers/lsl.md").read_text(encoding="utf-8")
+    rigs = [tomli.loads(block)["tracker"] for block in re.findall(r"```toml\n(.*?)```", page, re.DOTALL)]
+    [settings] = [rig for rig in rigs if rig["name"] == name]
+    rows = mapped(settings, [list(tracked.values()), list((tracked | lost).values())], list(tracked))
+    np.testing.assert_allclose(rows[:, :2], [UP_RIGHT_DEG, [NAN, NAN]], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("unit", "origin", "position"),
+    [
+        ("px", "top-left", (1440, 270)),
+        ("px", "bottom-left", (1440, 810)),
+        ("px", "centre", (480, 270)),
+        ("fraction", "centre-y-down", (0.25, -0.25)),
+        ("deg", "centre-y-down", (UP_RIGHT_DEG[0], -UP_RIGHT_DEG[1])),
+    ],
+)
+def test_units_and_origins(unit, origin, position):
+    [row] = mapped(PLAIN | {"unit": unit, "origin": origin}, [position])
+    np.testing.assert_allclose(row[:2], UP_RIGHT_DEG, atol=1e-5)
+
+
+def test_lost_eye_codes_become_nan_and_a_lone_zero_does_not():
+    samples = [(0, 0), (0, 2), (-999.9, 1), (np.inf, 1), (1, NAN)]
+    rows = mapped(PLAIN | {"lost_values": [0, -999.9]}, samples)
+    np.testing.assert_array_equal(rows[:, :2], [[NAN, NAN], [0, 2], *[[NAN, NAN]] * 3])
+
+
+def test_the_driving_eye_comes_before_the_combined_gaze_and_must_be_mapped():
+    eyes = {"left_x": 2, "left_y": 3, "left_pupil": 4}
+    both = PLAIN | {"channels": PLAIN["channels"] | eyes}
+    for driving_eye, gaze in (("left", [3, 4]), ("right", [1, 2])):
+        [row] = mapped(both, [[1, 2, 3, 4, -1]], driving_eye=driving_eye)
+        np.testing.assert_array_equal(row, [*gaze, 3, 4, *[NAN] * 4])
+    with pytest.raises(GazelockError, match="has no 'right_x'"):
+        mapped(PLAIN | {"channels": eyes}, [[0] * 5], driving_eye="both")
+
+
+@pytest.mark.parametrize(
+    ("changes", "complaint"),
+    [
+        ({"name": None}, "Say which stream"),
+        ({"host": "a}\n[lab]"}, "'host' cannot be"),
+        ({"unit": "volts"}, "deg_per_volt"),
+        ({"origin": "top-left"}, "needs the origin 'centre'"),
+        ({"channels": {"x": 0}}, "both 'x' and 'y'"),
+        ({"channels": {"x": 1, "y": 1}}, "both x and y"),
+        ({"channels": {"valid": 1}}, "Give 'x' and 'y'"),
+        ({"channels": {"x": 0, "y": 1, "left_pupl": 2}}, "Did you mean 'left_pupil'"),
+        ({"channels": {"x": 0, "y": 3}}, "no channel 3"),
+        ({"channels": {"x": "gazex", "y": 1}}, "Did you mean 'gaze_x'"),
+        ({"channels": {"x": 0, "y": "twice"}}, "do not single out"),
+    ],
+)
+def test_a_wrong_map_is_explained(changes, complaint):
+    with pytest.raises(GazelockError, match=complaint):
+        mapped(PLAIN | changes, [[0, 0, 0]], ["gaze_x", "twice", "twice"])
+
+
+def test_two_matches_are_refused_and_our_own_stream_is_no_match():
+    clock = Clock(0)
+    outlets = [Streams("a", clock, lan=False).outlet("gaze")]
+    with emulate(SCREEN, name="one"), emulate(SCREEN, name="two"):
+        with pytest.raises(GazelockError, match=r"^2 LSL streams have type 'Gaze': 'one' .* 'two'"):
+            ForeignStream(StreamChoice(type="Gaze"), clock)
+        with pytest.raises(GazelockError, match=r"No LSL stream has name 'gazelock-gaze'.*Found: 'one'"):
+            ForeignStream(StreamChoice(name="gazelock-gaze"), clock, limit_s=0)
+    outlets.clear()
+
+
+def test_stamps_are_kept_a_false_rate_is_seen_through_and_a_changed_stream_is_not_read(tmp_path):
+    with emulate(SCREEN, rate_hz=120, stated_rate_hz=600) as device:
+        started_s = time.perf_counter()
+        with opened(device, tmp_path / "a.h5") as reader:
+            assert reader.tracker.rate_hz == pytest.approx(120)
+            reader.fresh(5)
+            # Finding and timing the stream take over a second, and none of that is served.
+            assert reader.rows[0, tables.TIME] + reader.clock.origin_s > started_s + 1
+            device.stamp_error_s = 1000
+            reader.until(lambda: reader.has_said("dated in the future"))
+            device.stamp_error_s = 0
+            reader.fresh(5)
+            lsl_zero_s = pylsl.local_clock() - reader.clock.now_s()
+            np.testing.assert_allclose(
+                reader.rows[:, -1] - lsl_zero_s, reader.rows[:, tables.TIME], atol=0.005
+            )
+            assert reader.tracker.facts["misdated_samples"] > 0
+
+            device.disconnect()
+            reader.until(lambda: reader.has_said("has stopped"))
+            device.labels = LABELS[::-1]
+            device.reconnect()
+            reader.until(lambda: reader.has_said("other channels"))
+            assert not len(reader.read())
+
+
+def test_stamps_on_another_clock_are_refused_unless_samples_are_dated_on_arrival():
+    clock = Clock(time.perf_counter())
+    with emulate(SCREEN, stamp_error_s=-30) as device:
+        with pytest.raises(GazelockError, match='timestamps = "arrival"'):
+            ForeignStream(StreamChoice(name=device.name), clock)
+        with ForeignStream(StreamChoice(name=device.name, timestamps="arrival"), clock) as stream:
+            before_s = clock.now_s()
+            [samples] = wait_until(lambda: [samples for samples in [stream.pull(1)] if len(samples.time_s)])
+            assert before_s <= samples.time_s[-1] <= clock.now_s()
+            assert samples.values[-1, stream.index("left_x")] == 0.5
