@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from gazelock.app.plan import choose_networks
 from gazelock.app.replay import load_networks
+from gazelock.app.replay.what_if import WhatIf
 from gazelock.models.catalog import NETWORKS, shipped_weights
 from gazelock.models.lockstep import answer_view
 from gazelock.models.observer import Decision, Description, RetinalInput
@@ -123,7 +124,7 @@ def _network(recording: Recording, task: Task, model: str | None) -> Description
             held or [name for name in NETWORKS if shipped_weights(name, task)] or ["FILE.py:NAME"]
         )
         raise GazelockError(f"Whose lattice should sample {recording.path}? Give --model one of: {able}.")
-    return load_networks(specs, task, "cpu")[0].description
+    return WhatIf.of(recording.metadata).applied_to(load_networks(specs, task, "cpu")[0].description)
 
 
 def _viewed(recording: Recording, trials: Collection[int]) -> set[int]:

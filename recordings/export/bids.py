@@ -1,5 +1,6 @@
 """Recordings as a BIDS dataset with eye tracking."""
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from importlib import metadata
@@ -12,7 +13,7 @@ from gazelock.recordings.export import Progress, counting
 from gazelock.recordings.export.bids_gaze import known_geometry, task_name, write_eyes
 from gazelock.recordings.export.delimited import tsv_text
 from gazelock.recordings.export.dictionary import IDENTITY, sidecar_columns
-from gazelock.recordings.export.tables import TABLES, participant_trials, write_json, write_tables
+from gazelock.recordings.export.tables import TABLES, facts_of, participant_trials, write_json, write_tables
 from gazelock.recordings.export.text import labels
 from gazelock.recordings.format import Metadata
 from gazelock.recordings.reader import Recording
@@ -41,7 +42,13 @@ EVENT_COLUMNS: Final = {
     "view_onset": {"Description": "When the stimulus lit the screen, on the scale of onset", "Units": "s"},
     "view_duration": {"Description": "How long the stretch lasted that observers decided from", "Units": "s"},
 }
-SCAN_COLUMNS: Final = {"run_id": "run", "session": "session", "mode": "mode", "pilot": "pilot"}
+SCAN_COLUMNS: Final = {
+    "run_id": "run",
+    "session": "session",
+    "mode": "mode",
+    "pilot": "pilot",
+    "what_if": "what_if",
+}
 README: Final = """\
 Eye tracking and behaviour, exported from gazelock. Every table's columns are described in its JSON sidecar.
 
@@ -73,9 +80,7 @@ def write_bids(recordings: Sequence[Recording], folder: Path, progress: Progress
         runs[task] += 1
         stem = task.with_name(f"{task.name}_run-{runs[task]}")
         files = [*write_eyes(recording, stem, advance), *_write_behaviour(recording, about, stem)]
-        facts = {name: getattr(about, ours) for name, ours in SCAN_COLUMNS.items()} | {
-            "pilot": int(about.pilot)
-        }
+        facts = {name: facts_of(about)[ours] for name, ours in SCAN_COLUMNS.items()}
         scans[home / f"{subject}_{session}_scans.tsv"] += [
             {"filename": path.relative_to(home).as_posix(), **facts} for path in files
         ]
@@ -112,6 +117,8 @@ def _write_behaviour(recording: Recording, about: Metadata, stem: Path) -> list[
             f"A {about.task.kind} judgement among {', '.join(about.task.responses)}. "
             "Its parameters are in sourcedata/metadata.json"
         )
+    if text := _instructions(recording):
+        task["Instructions"] = text
     if shown := _presentation(about):
         task["StimulusPresentation"] = shown
     answers = recording.trials()
@@ -144,12 +151,21 @@ def _events(recording: Recording) -> pd.DataFrame:
             "view_duration": views["end_s"] - views["start_s"],
         }
     )
-    others = _unreserved(trials.drop(columns=[*IDENTITY, "paradigm"]))
+    others = _unreserved(trials.drop(columns=[*IDENTITY, "paradigm", "what_if"]))
     return pd.concat([leading.round(9), others], axis=1).sort_values("onset", kind="stable")
 
 
 def _unreserved(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.rename(columns={name: f"paradigm_{name}" for name in {*RESERVED, *EVENT_COLUMNS}})
+
+
+def _instructions(recording: Recording) -> str:
+    """The words that a person read before the first block."""
+    phases = recording.table("phases")
+    shown = phases[phases["name"] == "instructions"].head(1)
+    return "".join(
+        json.loads(text)["text"] for text in shown.merge(recording.table("scenes"), on="scene")["json"]
+    )
 
 
 def _presentation(about: Metadata) -> dict[str, Any]:

@@ -51,7 +51,7 @@ def eye_files(recording: Recording) -> list[EyeFile]:
     held: set[str] = set()
     repeats = {("left",): True, ("right",): True, ("left", "right"): True}
     for rows in recording.chunks("gaze"):
-        held |= {name for name in rows if name not in held and rows[name].notna().any()}
+        held |= {name for name in rows.columns if name not in held and rows[name].notna().any()}
         for eyes in [eyes for eyes, so_far in repeats.items() if so_far]:
             repeats[eyes] = all(_is_mean(rows, eyes, axis) for axis in ("x_deg", "y_deg"))
     if not held:
@@ -84,7 +84,7 @@ def write_eyes(recording: Recording, stem: Path, advance: Callable[[int], None])
         write_gzipped_tsv(paths[-1], _pieces(recording, file, len(files), number, advance))
         write_json(stem.with_name(f"{name}.json"), _sidecar(recording, about, file))
         if len(events):
-            lines = tsv_text(events, header=False).encode()
+            lines = tsv_text(events, for_spreadsheet=False).encode()
             stem.with_name(f"{name}events.tsv.gz").write_bytes(b"".join(gzipped([lines])))
             how = "Messages, and the saccades and blinks that gazelock found in the gaze of all eyes together"
             sidecar = {
@@ -130,6 +130,8 @@ def _sidecar(recording: Recording, about: Metadata, file: EyeFile) -> dict[str, 
         system, origin = "gaze-on-screen", "the screen's centre"
     else:
         system, origin = "custom", "the source's own origin, on a screen of unknown size and distance"
+    stated = about.source.get("pupil") or "area or diameter, as the tracker gave it"
+    pupil, _, pupil_unit = stated.partition(" in ")
     described = sidecar_columns("gaze", file.columns, about) | {
         "timestamp": {
             "Description": "The session's clock. Rows are left out where there is a gap",
@@ -137,7 +139,7 @@ def _sidecar(recording: Recording, about: Metadata, file: EyeFile) -> dict[str, 
         },
         "x_coordinate": {"Description": f"Angle to the right of {origin}", "Units": "deg"},
         "y_coordinate": {"Description": f"Angle above {origin}", "Units": "deg"},
-        "pupil_size": {"Description": "Pupil area or diameter, as the tracker gave it", "Units": "arbitrary"},
+        "pupil_size": {"Description": f"Pupil {pupil}", "Units": pupil_unit or "arbitrary"},
     }
     sidecar = {
         "TaskName": task_name(about),

@@ -28,6 +28,9 @@ OWN_WORDS: Final = frozenset(
 )
 HASH: Final = re.compile("[0-9a-f]{12}|[0-9a-f]{32}|[0-9a-f]{64}")
 FILE_NAME: Final = re.compile(r"[^\n]*(?:[/\\][^\n]*|\.[A-Za-z]\w{0,11})")
+NEW_CAPITAL: Final = "(?-i:(?<=[a-z])(?=[A-Z]))"
+WORD_START: Final = rf"(?:(?<![^\W\d_])|(?<=sub)|(?<=subj)|(?<=subject)|{NEW_CAPITAL})"
+WORD_END: Final = rf"(?:(?![^\W\d_])|{NEW_CAPITAL})"
 BEFORE_A_NUMBER: Final = r"(?<![a-z])(?:participant|subject|subj|sub|id|p|s)[ _:=#-]{0,3}"
 
 
@@ -87,21 +90,21 @@ class Recoder:
             for is_name in (False, True)
         )
 
-    def text(self, text: str) -> str:
+    def text(self, text: str, is_file_name: bool = False) -> str:
         if HASH.fullmatch(text) and text not in self.codes:
             return text
-        return (self._in_file_name if FILE_NAME.fullmatch(text) else self._in_text).sub(self._replaced, text)
+        return (self._in_file_name if is_file_name else self._in_text).sub(self._replaced, text)
 
     def within(self, value: Any, is_foreign: bool = False) -> Any:
         """All the text in a piece of metadata. What came from another program may have a code anywhere."""
         if isinstance(value, str):
-            return self.text(value)
+            return self.text(value, bool(FILE_NAME.fullmatch(value)))
         if isinstance(value, list | tuple):
             return [self.within(item, is_foreign) for item in value]
         if not isinstance(value, dict):
             return value
         if is_foreign:
-            return {self.text(key): self.within(item, True) for key, item in value.items()}
+            return {self.within(key): self.within(item, True) for key, item in value.items()}
         return {
             key: item if key in OWN_WORDS else self.within(item, key in ("source", "facts"))
             for key, item in value.items()
@@ -116,15 +119,17 @@ class Recoder:
 
 
 def _mention(code: str, in_file_name: bool = False) -> str:
-    """A pattern with one group. A number or a short word must stand alone: 'Liz' is in 'stabilization'."""
+    """A pattern with one group. A number or a short code must stand alone: S01 is also in faces01.png."""
     literal = f"({re.escape(code)})"
     if code.isdigit():
         if in_file_name:
             return rf"(?<!\d)(?<!\.h){literal}(?!\d)"
         return (BEFORE_A_NUMBER if len(code) < 3 else r"(?<!\d)(?<!\d\.)") + literal + r"(?!\.?\d)"
-    if code.isalpha() and len(code) < (3 if in_file_name else 5):
-        return rf"(?<![^\W\d_]){literal}(?![^\W\d_])"
-    return literal
+    if len(code) >= (3 if in_file_name else 5):
+        return literal
+    start = WORD_START if code[0].isalpha() else r"(?<!\d)" if code[0].isdigit() else ""
+    end = WORD_END if code[-1].isalpha() else r"(?!\d)" if code[-1].isdigit() else ""
+    return start + literal + end
 
 
 class Recoded(Recording):

@@ -41,17 +41,23 @@ def write_gzipped_tsv(path: Path, pieces: Iterable[pa.Table]) -> None:
         file.writelines(gzipped(_in_order(_tsv_lines, pieces)))
 
 
-def tsv_text(rows: pd.DataFrame, header: bool = True) -> str:
-    """A small table as BIDS wants it: its validator takes any tab or line break for the end of a cell."""
+def tsv_text(rows: pd.DataFrame, for_spreadsheet: bool = True) -> str:
+    """A small table as BIDS wants it: its validator takes any tab or line break for the end of a cell.
+
+    One that is to be gzipped is for programs: it has no header, and no apostrophe is added to its text.
+    """
 
     def cell(value: object) -> object:
-        return as_cell(value.translate(BREAKS_AS_SPACES)) or BIDS_MISSING if isinstance(value, str) else value
+        if not isinstance(value, str):
+            return value
+        line = value.translate(BREAKS_AS_SPACES)
+        return (as_cell(line) if for_spreadsheet else line) or BIDS_MISSING
 
     text = rows.select_dtypes(exclude="number").map(cell)
     return (
-        rows.assign(**dict(text.items()))
+        rows.assign(**{name: text[name] for name in text.columns})
         .rename(columns=lambda name: cell(name))
-        .to_csv(sep="\t", na_rep=BIDS_MISSING, header=header, index=False, lineterminator="\n")
+        .to_csv(sep="\t", na_rep=BIDS_MISSING, header=for_spreadsheet, index=False, lineterminator="\n")
     )
 
 

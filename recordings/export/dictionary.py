@@ -22,7 +22,7 @@ RECORDINGS: Final = {
     "rig": "The rig's name",
     "gaze_frame": "screen, or head: angles from a head-worn camera's axis, which are not places on a screen",
     "started_utc": "When the first sitting began; of an import, when it was imported",
-    "replay": "Of a replay: its source and what was changed, as JSON",
+    "what_if": "Of a what-if replay, the changes to the trials; otherwise empty",
 }
 DERIVED: Final = {
     "condition": "The viewing condition; empty if the paradigm has none",

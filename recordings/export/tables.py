@@ -52,7 +52,7 @@ def write_tables(
         samples = trials if table == "trials" else [_sample(recording, table) for recording in recordings]
         schema = _schema(table, samples, abouts)
         pieces = (
-            _arrow(rows, schema, _constants(about), advance if table != "recordings" else None)
+            _arrow(rows, schema, facts_of(about), advance if table != "recordings" else None)
             for recording, about, sample in zip(recordings, abouts, samples, strict=True)
             for rows in _pieces(recording, table, sample)
         )
@@ -79,7 +79,8 @@ def participant_trials(recording: Recording) -> pd.DataFrame:
     """One row a trial, with the participant's answer, which a replay of imported gaze lacks."""
     about, trials, answers = recording.metadata, recording.table("trials"), recording.trials()
     own = answers.loc[answers["observer_kind"] != "network", ["trial", "response", "correct", "rt_s"]]
-    identity = {name: value for name, value in _constants(about).items() if name in (*IDENTITY, "paradigm")}
+    facts = facts_of(about)
+    identity = {name: facts[name] for name in (*IDENTITY, "paradigm", "what_if")}
     rows = trials.merge(own.drop_duplicates("trial"), "left", "trial")
     return rows.assign(**identity)[list(dict.fromkeys([*identity, *rows.columns]))]
 
@@ -92,12 +93,13 @@ def joined(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     return together
 
 
-def _constants(about: Metadata) -> dict[str, str | int]:
+def facts_of(about: Metadata) -> dict[str, str | int]:
+    """What holds for all of a recording's rows."""
     return about.model_dump(include={*IDENTITY, *RECORDINGS}) | {
         "pilot": int(about.pilot),
         "rig": about.rig.get("name", ""),
         "started_utc": about.segments[0].started_utc,
-        "replay": json.dumps(about.replay, ensure_ascii=False) if about.replay else "",
+        "what_if": " ".join(f"{key}={value}" for key, value in about.replay.get("what_if", {}).items()),
     }
 
 
@@ -118,6 +120,8 @@ def _schema(table: str, samples: Sequence[pd.DataFrame], abouts: Sequence[Metada
     names = [*TABLES[table], *(name for sample in samples for name in sample.columns)]
     if table == "gaze" and any(about.gaze_frame == "head" for about in abouts):
         names.append("gaze_frame")
+    if table == "trials" and any("what_if" in about.replay for about in abouts):
+        names.append("what_if")
 
     def kind(name: str) -> pa.DataType:
         held = [sample[name].dtype.kind for sample in samples if name in sample and len(sample)]

@@ -72,6 +72,17 @@ def test_a_network_that_was_not_there_gets_the_same_input(short_simulation, movi
     assert len(named) == 1 and torch.equal(named[0]["luminance"], replayed[0]["luminance"])
 
 
+def test_a_what_if_is_marked_and_reaches_the_movies(short_simulation, tmp_path):
+    changes = {"gaze": "frozen", "movement_signal": "cut"}
+    frozen = api.replay(short_simulation, tmp_path / "frozen.h5", what_if=changes)
+    api.export([frozen], tmp_path / "movies", format="tensors", trials=[1])
+    data = RetinalMovies(tmp_path / "movies", every_trial=True)
+    assert not data[0]["movement_deg"].any() and not data[0]["gaze_deg"].diff(dim=0).any()
+    assert "gaze=frozen" in data.trials["what_if"][0]
+    trials = pd.read_csv(api.export([short_simulation, frozen], tmp_path / "tables")[0])
+    assert trials.groupby("run", sort=False)["what_if"].count().gt(0).tolist() == [False, True]
+
+
 def test_refusals(short_simulation, tmp_path):
     imported = made_up(tmp_path / "gaze.h5", {"gaze": two_eyes()})
     for message, path, options in [

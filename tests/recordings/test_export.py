@@ -63,9 +63,7 @@ def test_every_number_reads_back_exactly_and_every_column_is_described(
         (row["file"], row["column"]) for row in cells(tmp_path / "dictionary.csv") if row["description"]
     }
     for path in [path for path in paths if path.stem not in ("dictionary", "metadata")]:
-        written = (
-            pd.read_csv(path, float_precision="round_trip") if suffix == "csv" else pd.read_parquet(path)
-        )
+        written = pd.read_csv(path, engine="pyarrow") if suffix == "csv" else pd.read_parquet(path)
         assert list(written)[:3] == ["participant", "session", "run"]
         assert {(path.name, column) for column in written} <= described
         if path.stem in STORED:

@@ -73,9 +73,9 @@ def test_a_saved_key_gives_the_same_codes_again(tmp_path):
         ({"P1": "a", "P10": "b"}, "p1, P10 and xP1y", "a, b and xay"),
         ({"P01": "P02", "P02": "P01"}, "P01 after P02", "P02 after P01"),
         ({"Liz": "a"}, "LIZ_2 in stabilization", "a_2 in stabilization"),
-        ({"Liz": "a"}, "lizpilot.edf", "apilot.edf"),
+        ({"S01": "a"}, "subs01, S01b, S012 faces01.png", "suba, ab, S012 faces01.png"),
+        ({"1": "a"}, "IMGLOAD cats/1.png", "IMGLOAD cats/1.png"),
         ({"7": "a"}, "TRIALID 7, subject: 7", "TRIALID 7, subject: a"),
-        ({"5": "a"}, "data/5/run15.h5", "data/a/run15.h5"),
         ({"123": "a"}, "123 at 0.123, 1234 and 123.5", "a at 0.123, 1234 and 123.5"),
         ({"unknown": "a"}, "eye unknown", "eye unknown"),
         ({"f06": "a"}, "532830f064dd", "532830f064dd"),
@@ -83,6 +83,12 @@ def test_a_saved_key_gives_the_same_codes_again(tmp_path):
 )
 def test_what_counts_as_a_mention(codes, text, expected):
     assert Recoder(codes, codes).text(text) == expected
+
+
+def test_a_file_name_in_the_metadata_is_searched_more_closely():
+    names = {"name": "lizpilot.edf", "files": {"data/5/run15.h5": 1}}
+    found = Recoder({"Liz": "a", "5": "b"}, ()).within({"source": names})
+    assert found["source"] == {"name": "apilot.edf", "files": {"data/b/run15.h5": 1}}
 
 
 def test_bad_maps_and_keys_are_refused(tmp_path):

@@ -19,7 +19,7 @@ def two_eyes(samples=300):
     """500 Hz with a gap, and a blink of both eyes. x_deg and y_deg are the eyes' mean."""
     rng = np.random.default_rng(0)
     index = np.arange(samples)
-    gaze = {"counter": index, "time_s": 1000 + index / 500 + 3 * (index > 200)}
+    gaze = {"counter": index, "time_s": 1000 + index / 500 + 3 * (index > 200), "device_time_s": index / 499}
     for eye in ("left", "right"):
         gaze |= {f"{eye}_{name}": rng.normal(2, 0.01, samples) for name in ("x_deg", "y_deg", "pupil")}
         gaze[f"{eye}_x_deg"][50:60] = gaze[f"{eye}_y_deg"][50:60] = np.nan
