@@ -1,12 +1,24 @@
 """A tracker's noise, measured on a person's fixation and told apart from the eye's drift."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
+from typing import Final
 
 import numpy as np
 from pydantic import Field
 
-from gazelock.paradigms.errors import Settings
-from gazelock.paradigms.geometry import Floats
+from gazelock.paradigms.errors import GazelockError, Settings
+from gazelock.paradigms.gaze.spectrum import FEWEST_SAMPLES_TO_FIT, Mixture, Spectrum
+from gazelock.paradigms.geometry import ARCMIN_DEG, Floats
+
+# In a fixation of 0.6 s, anything slower cannot be told from drift.
+LONGEST_MEMORY_S: Final = 0.07
+# Eyes drift at 5 to 40 arcmin²/s. A video tracker's slow errors look the same, so the excess counts as noise.
+FASTEST_DRIFT_DEG2_PER_S: Final = 80 * ARCMIN_DEG**2
+# The eye wobbles around a saccade, and the lid around a blink.
+SETTLING_S: Final = 0.02
+# Factors on the lingering noise's variance and memory, which fill the gaps of the spectrum's coarse grid.
+REFINEMENTS: Final = 2 ** np.linspace(-1, 1, 9)
 
 
 class TrackerNoise(Settings):
@@ -14,8 +26,52 @@ class TrackerNoise(Settings):
     correlated_deg: float = Field(0, ge=0, description="Noise that lingers, SD on each axis")
     memory_s: float = Field(0.004, gt=0, description="The time constant with which it fades")
 
+    def mixture(self, rate_hz: float) -> Mixture:
+        return Mixture(self.white_deg**2, self.correlated_deg**2, self.memory_s * rate_hz)
+
 
 def measure_noise(stretches: Sequence[Floats], rate_hz: float) -> TrackerNoise:
     """From (N, 2) stretches of fixation, which may hold lost samples and microsaccades."""
-    steps_deg = np.concatenate([np.diff(stretch, axis=0) for stretch in stretches])
-    return TrackerNoise(white_deg=float(np.nanmedian(np.abs(steps_deg)) / 0.954))
+    # Imported here because the predictor, which needs only the class above, runs without scipy.
+    from scipy import fft
+
+    pieces = [piece for stretch in stretches for piece in _steady_pieces(stretch, rate_hz)]
+    if not pieces:
+        raise GazelockError(
+            "The tracker's noise cannot be measured, because it never followed a steady eye for "
+            f"{FEWEST_SAMPLES_TO_FIT} samples in a row. Adjust the camera and calibrate again."
+        )
+    transforms = [fft.dct(piece - piece[0], axis=0, norm="ortho") for piece in pieces]
+    spectrum = Spectrum(transforms, fastest_walk_deg2=2 * FASTEST_DRIFT_DEG2_PER_S / rate_hz)
+    if spectrum.is_silent:
+        return TrackerNoise()
+    found = spectrum.fit(LONGEST_MEMORY_S * rate_hz)
+    if not found.lingering_deg2:
+        return TrackerNoise(white_deg=math.sqrt(found.white_deg2))
+    nearby = [
+        spectrum.fit_walk(Mixture(found.white_deg2, found.lingering_deg2 * more, found.memory * longer))
+        for more in REFINEMENTS.tolist()
+        for longer in REFINEMENTS.tolist()
+    ]
+    white_deg2, lingering_deg2, memory, _ = max(nearby, key=lambda fit: fit.log_likelihood).mixture
+    return TrackerNoise(
+        white_deg=math.sqrt(white_deg2), correlated_deg=math.sqrt(lingering_deg2), memory_s=memory / rate_hz
+    )
+
+
+def _steady_pieces(position_deg: Floats, rate_hz: float) -> Iterator[Floats]:
+    from gazelock.paradigms.gaze.offline import detect_events, runs
+
+    time_s = np.arange(len(position_deg)) / rate_hz
+    steady = np.ones(len(time_s), bool)
+    tracked = np.isfinite(position_deg).all(axis=1)
+    if tracked.sum() < FEWEST_SAMPLES_TO_FIT:
+        return
+    # Closing up lone lost samples hardly changes the spectrum, while cutting at each would leave no slow part.
+    for event in detect_events(time_s, position_deg):
+        if event.kind == "saccade" or event.offset_s - event.onset_s > SETTLING_S:
+            steady[(time_s > event.onset_s - SETTLING_S) & (time_s < event.offset_s + SETTLING_S)] = False
+    for start, stop in runs(steady):
+        piece = position_deg[start:stop][tracked[start:stop]]
+        if len(piece) >= FEWEST_SAMPLES_TO_FIT:
+            yield piece
