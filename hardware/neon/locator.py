@@ -12,7 +12,7 @@ from gazelock.hardware.neon.markers import FAMILY
 from gazelock.paradigms.geometry import Floats
 
 FEWEST_MARKERS: Final = 3
-LARGEST_MISFIT_DEG: Final = 0.15
+LARGEST_MISFIT_DEG: Final = 0.2
 # Beyond this many sightings that fit no pose, a frame is not worth the search.
 MOST_OUTLIERS: Final = 4
 # Around where a marker last was, in its own widths.
@@ -25,7 +25,7 @@ class Sighting(NamedTuple):
 
 
 class Pose(NamedTuple):
-    """Of the screen, in the camera's frame. Being rigid, it exposes a marker that a homography would absorb."""
+    """Of the screen, from the camera. Being rigid, it exposes a stray marker that a homography absorbs."""
 
     axes: Floats
     centre_cm: Floats
@@ -45,6 +45,8 @@ class Locator:
         self._lens, self._corners_cm = lens, marker_corners_cm
         parameters = cv2.aruco.DetectorParameters()
         parameters.cornerRefinementMethod = cv2.aruco.CORNER_REFINE_SUBPIX
+        # In cells. The usual 0.3 is a single pixel here, which pulls blurred corners inwards.
+        parameters.relativeCornerRefinmentWinSize = 0.7
         # The white margin is one cell wide, and its outer edge must not be merged with the marker's.
         parameters.minMarkerDistanceRate = 0.03
         self._detector = cv2.aruco.ArucoDetector(FAMILY, parameters)

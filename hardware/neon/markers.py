@@ -17,9 +17,9 @@ if TYPE_CHECKING:
 FAMILY: Final = cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_APRILTAG_36h11)
 BLACK_CELLS: Final = 8
 CELLS: Final = BLACK_CELLS + 2
-# The scene camera has 15 pixels a degree, so a cell spans 5 of them by default and 3 at the least.
+# The scene camera has 15 pixels a degree, so a cell spans 5 of them by default and 4 at the least.
 USUAL_SIZE_DEG: Final = 2.5
-SMALLEST_SIZE_DEG: Final = 1.5
+SMALLEST_SIZE_DEG: Final = 2.0
 LARGEST_SHARE_OF_SCREEN: Final = 0.4
 # Clockwise from the top left, as the detector reports them.
 CORNERS: Final = np.array([(-1, 1), (1, 1), (1, -1), (-1, -1)]) / 2
@@ -63,7 +63,7 @@ def marker_corners_cm(settings: "NeonSettings", screen: Geometry) -> Floats:
         size_cm = marker_size_cm(settings, screen)
         centres_cm = np.array(settings.marker_centres_cm)
         _check_printed(centres_cm, size_cm, screen)
-        return centres_cm[:, None] + size_cm * CORNERS
+        return np.asarray(centres_cm[:, None] + size_cm * CORNERS, float)
     drawn = screen_markers(settings, screen)
     cell_px = drawn[0].cell_px
     centres_px = np.array([marker[:2] for marker in drawn]) + cell_px * CELLS / 2

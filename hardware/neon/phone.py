@@ -30,7 +30,7 @@ FAULTS: Final = (
     aiohttp.ClientError,
     DeviceError,
     ValueError,
-    KeyError,
+    LookupError,
     TypeError,
 )
 
@@ -70,9 +70,9 @@ async def find_phone(address: str | None, port: int) -> tuple[str, int]:
     entries = await ask(asyncio.get_running_loop().getaddrinfo(address, port, family=socket.AF_INET))
     ip = str(entries[0][4][0])
     # Its websocket would go through a campus proxy, which cannot reach the phone.
-    exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")  # noqa: SIM112
+    exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")
     if ip not in exempt.split(",") and exempt != "*":
-        os.environ["no_proxy"] = f"{exempt},{ip}".lstrip(",")  # noqa: SIM112
+        os.environ["no_proxy"] = f"{exempt},{ip}".lstrip(",")
     return ip, port
 
 
@@ -93,7 +93,8 @@ def supply_warnings(phone: Any) -> dict[str, str]:
     warnings = {}
     if phone.battery_state != "OK":
         warnings[f"battery {phone.battery_state}"] = (
-            f"The Neon phone's battery is {phone.battery_state.lower()}, at {phone.battery_level}%. Charge it."
+            f"The Neon phone's battery is {phone.battery_state.lower()}, at {phone.battery_level}%. "
+            "Charge it."
         )
     if phone.memory_state != "OK":
         warnings[f"storage {phone.memory_state}"] = (

@@ -101,7 +101,7 @@ def _search(job: Job, newest: "deque[tuple[float, av.VideoFrame]]", fresh: threa
         if not newest:
             continue
         phone_s, frame = newest.pop()
-        luma = frame.planes[0]
+        luma: Any = frame.planes[0]
         grey = np.frombuffer(luma, np.uint8).reshape(-1, luma.line_size)[: frame.height, : frame.width]
         pose = locator.locate(grey)
         report: dict[str, Any] = {"seen": locator.seen}

@@ -23,6 +23,7 @@ PAGE_CM: Final = (21.0, 27.9)
 BORDER_CM: Final = 1.5
 HEADER_CM: Final = 4.0
 GAP_CM: Final = 1.2
+LABEL_CM: Final = 0.4
 RULER_CM: Final = 10
 
 
@@ -63,7 +64,7 @@ def sheet_pages(rig: Rig) -> Iterator[Figure]:
             row, column = divmod(number - first, columns)
             left_cm, top_cm = BORDER_CM + column * pitch_cm, HEADER_CM + GAP_CM + row * pitch_cm
             x_cm, y_cm = settings.marker_centres_cm[number]
-            axes.text(left_cm, top_cm - 0.2, f"↑ {number}: x {x_cm:g}, y {y_cm:g}", size=7)
+            axes.text(left_cm + 0.15, top_cm - 0.05, f"↑ {number}: x {x_cm:g}, y {y_cm:g}", size=7)
             _draw_marker(axes, number, left_cm, top_cm, side_cm)
         yield page
 
@@ -75,8 +76,8 @@ def _page(size_cm: float) -> tuple[Figure, Axes]:
     axes.set_axis_off()
     advice = (
         f"Print at 100%, on matt paper. The bar must measure {RULER_CM} cm, and each black square "
-        f"{size_cm:.2f} cm.\nCut along the grey lines. Fix each marker this way up, with its centre at "
-        "x, y cm from the screen's centre."
+        f"{size_cm:.2f} cm.\nCut along the grey lines. Fix each marker this way up, the black square's centre at "
+        "x, y cm from the screen's."
     )
     axes.text(BORDER_CM, BORDER_CM, advice, size=9, va="top", linespacing=1.5)
     axes.add_patch(Rectangle((BORDER_CM, HEADER_CM - 0.9), RULER_CM, 0.2, facecolor="black", linewidth=0))
@@ -88,4 +89,5 @@ def _draw_marker(axes: Axes, number: int, left_cm: float, top_cm: float, side_cm
     # One outline, since separate squares print with hairlines between them.
     outline = Outline.make_compound_path_from_polys(cells * side_cm / CELLS + (left_cm, top_cm))
     axes.add_patch(PathPatch(outline, facecolor="black", linewidth=0, snap=False))
-    axes.add_patch(Rectangle((left_cm, top_cm), side_cm, side_cm, fill=False, color="0.8", linewidth=0.3))
+    cut = (left_cm, top_cm - LABEL_CM), side_cm, side_cm + LABEL_CM
+    axes.add_patch(Rectangle(*cut, fill=False, color="0.7", linewidth=0.3))

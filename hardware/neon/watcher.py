@@ -44,7 +44,7 @@ class SceneWatcher:
         self._located = 0
         self._seen: list[int] = []
         self._recent: deque[dict[str, Any]] = deque(maxlen=KEPT_FRAMES)
-        self._told_lost = False
+        self._causes_told: set[str] = set()
         self._notices = Notices(self._say)
 
     @property
@@ -85,18 +85,21 @@ class SceneWatcher:
 
     def advise(self) -> None:
         """Tell the operator when the screen is lost or found, and of a set-up that looks wrong."""
-        lost = time.monotonic() - self._found_s > (TELL_LOST_S if self._located else TELL_NEVER_FOUND_S)
-        if lost != self._told_lost:
-            self._told_lost = lost
-            self._say(f"Neon gives no gaze: {self._why_lost()}" if lost else "Neon sees the screen again.")
+        if time.monotonic() - self._found_s > (TELL_LOST_S if self._located else TELL_NEVER_FOUND_S):
+            if (cause := self._why_lost()) not in self._causes_told:
+                self._causes_told.add(cause)
+                self._say(f"Neon gives no gaze: {cause}")
+        elif self._causes_told:
+            self._causes_told.clear()
+            self._say("Neon sees the screen again.")
         if len(recent := self._recent.copy()) < KEPT_FRAMES:
             return
         distance_cm, stated_cm = self.facts["distance_cm"], self._screen.distance_cm
         if abs(distance_cm / stated_cm - 1) > LARGEST_DISTANCE_ERROR:
             self._notices.once(
                 "distance",
-                f"Neon is {distance_cm:.0f} cm from the screen, but degrees are computed for {stated_cm:g} cm. "
-                "Move the participant, or correct the rig's distance and sizes.",
+                f"Neon is {distance_cm:.0f} cm from the screen, but degrees are computed for "
+                f"{stated_cm:g} cm. Move the participant, or correct the rig's distance and sizes.",
             )
         for number in set.intersection(*({*report["seen"]} - {*report["used"]} for report in recent)):
             self._notices.once(
@@ -109,7 +112,7 @@ class SceneWatcher:
             return "no scene video arrives. Check the glasses' cable and the network."
         if len(self._seen) < FEWEST_MARKERS:
             return (
-                f"its scene camera reads {len(self._seen)} markers and needs {FEWEST_MARKERS}. Face the "
+                f"its scene camera reads fewer than {FEWEST_MARKERS} markers. Face the "
                 "screen, and check that they are uncovered and lit, and that the camera is not dazzled."
             )
         return "the markers are not where the rig says. Check its sizes, and that each marker is upright."

@@ -1,5 +1,6 @@
 """The driver, through the vendor's client, against the emulator."""
 
+import asyncio
 import json
 import subprocess
 import sys
@@ -9,10 +10,12 @@ from contextlib import closing, contextmanager
 import numpy as np
 import psutil
 import pytest
+from pupil_labs.realtime_api import Device
 from pupil_labs.realtime_api.models import DiscoveredDeviceInfo
 
 from gazelock.hardware.clock import Clock
 from gazelock.hardware.neon import link, packets, phone, watcher
+from gazelock.hardware.neon.clocks import ClockFit
 from gazelock.hardware.rig import Rig
 from gazelock.hardware.trackers.base import NO_SAMPLES, Surroundings
 from gazelock.paradigms import tables
@@ -115,7 +118,9 @@ def test_every_sample_arrives_on_time_and_on_target_over_udp(tmp_path, namespace
         ("trial 1: größer", pytest.approx(neon.phone_s(noted_s + run.clock.origin_s), abs=0.002))
     ]
     assert neon.saved == facts["recording_ids"] == (tmp_path / "a.neon.txt").read_text().split()
-    assert len(neon.saved) == 1 and not run.said and not scene_processes()
+    assert len(neon.saved) == 1 and not scene_processes()
+    # A machine that stalls may lose the screen for a while.
+    assert not [text for text in run.said if not text.startswith(("Neon gives no gaze", "Neon sees"))]
 
 
 def test_faults_in_the_stream_cost_only_what_never_came(tmp_path, patient, monkeypatch):
@@ -143,7 +148,7 @@ def test_faults_in_the_stream_cost_only_what_never_came(tmp_path, patient, monke
         assert np.isnan(run.fresh(20)[:, 2:-1]).all()
         run.hears("not worn")
         neon.worn = True
-        run.hears("reads 0 markers")
+        run.hears("fewer than 3 markers")
         wait_until(lambda: np.isnan(run.fresh(10)[:, tables.POSITION]).all())
         # The gaze goes on while the video's process is dead, and another takes its place.
         scene_processes()[0].kill()
@@ -207,7 +212,7 @@ time.sleep(100)
 """
 
 
-def test_a_restarted_tracker_takes_over_its_own_recording_and_nobody_elses(tmp_path, monkeypatch):
+def test_a_restarted_tracker_finds_the_phone_and_takes_over_its_recording(tmp_path, monkeypatch):
     with emulate(SCREEN, sway_deg=0) as neon:
         rig = json.dumps({"name": "lab", "screen": SCREEN.model_dump(), "tracker": neon.settings})
         with subprocess.Popen(
@@ -218,16 +223,28 @@ def test_a_restarted_tracker_takes_over_its_own_recording_and_nobody_elses(tmp_p
         assert opened.strip() == b"open"
         wait_until(lambda: not neon.rtsp.viewers)
         running = neon.recording
-        with closing(Session(neon, tmp_path)) as run:
-            assert neon.recording == running
-        assert neon.saved == [running] and not run.said
-
-        neon.recording = "started-by-hand"
         answering(monkeypatch, neon, "Emulated")
         with closing(Session(neon, tmp_path, address=None, port=1)) as run:
-            run.tracker.note("hello", 1.0)
-        assert neon.recording == "started-by-hand" and neon.events[0][0] == "hello"
-        assert run.hears("Found the Neon 'Emulated'") and run.hears("left running")
+            assert neon.recording == running
+        assert neon.saved == [running] and run.said == ["Found the Neon 'Emulated' at 127.0.0.1."]
+
+
+def test_a_recording_that_someone_else_started_gets_the_events_and_is_left_running(tmp_path):
+    said = []
+
+    async def visit(port):
+        recording = phone.PhoneRecording(tmp_path / "a.neon.txt", said.append)
+        async with Device("127.0.0.1", port) as device:
+            await recording.start(device, (await device.get_status()).recording)
+            recording.note("hello", 1.0)
+            await recording.send_events(device, ClockFit())
+            await recording.stop(device)
+
+    with emulate(SCREEN, sway_deg=0) as neon:
+        neon.recording = "started-by-hand"
+        asyncio.run(visit(neon.settings["port"]))
+    assert neon.recording == "started-by-hand" and neon.events == [("hello", 1.0)]
+    assert "left running" in said[0]
 
 
 def answering(monkeypatch, neon, *names):

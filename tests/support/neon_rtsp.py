@@ -62,7 +62,8 @@ class RtspServer:
         sets = ",".join(base64.b64encode(unit).decode() for unit in parameter_sets)
         self._formats = {
             "gaze": f"a=rtpmap:96 com.pupillabs.gaze1/{TICK_HZ}\r\n",
-            "world": f"a=rtpmap:96 H264/{TICK_HZ}\r\na=fmtp:96 packetization-mode=1;sprop-parameter-sets={sets}\r\n",
+            "world": f"a=rtpmap:96 H264/{TICK_HZ}\r\n"
+            f"a=fmtp:96 packetization-mode=1;sprop-parameter-sets={sets}\r\n",
         }
 
     def watching(self, camera):

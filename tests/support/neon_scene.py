@@ -4,6 +4,7 @@ import re
 import struct
 import zlib
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cache
 
 import av
@@ -114,6 +115,7 @@ def clip(tags, head):
     encoder = av.CodecContext.create("libx264", "w")
     encoder.width, encoder.height, encoder.pix_fmt = WIDTH_PX, HEIGHT_PX, "yuv420p"
     encoder.gop_size, encoder.thread_count = KEY_EVERY, 1
+    encoder.framerate, encoder.time_base = Fraction(FRAME_HZ), Fraction(1, FRAME_HZ)
     encoder.options = {"preset": "ultrafast", "tune": "zerolatency", "qp": "26"}
     planes = np.full((HEIGHT_PX * 3 // 2, WIDTH_PX), 128, np.uint8)
     sets, frames = {}, []
