@@ -14,6 +14,7 @@ from gazelock.paradigms.errors import GazelockError, suggest, validated
 
 OPTIONS_FILE: Final = "replay.json"
 FLAGS: Final = {"models": "model", "layers": "layer", "settings": "set", "what_if": "what-if"}
+DEFAULTS: Final = {"seed": 0, "device": "auto"}
 PLAIN: Final = ("paradigm", "rig", "seed", "trials")
 
 
@@ -79,7 +80,7 @@ def _arguments(options: Mapping[str, Any]) -> Iterator[str]:
     for name, value in sorted(options.items()):
         if isinstance(value, Mapping):
             value = [f"{key}={item}" for key, item in sorted(value.items())]
-        if value is not None:
+        if value is not None and value != DEFAULTS.get(name):
             yield from (f"--{FLAGS.get(name, name)}={item}" for item in (value if name in FLAGS else [value]))
 
 
