@@ -14,7 +14,7 @@ from gazelock.paradigms.errors import GazelockError
 from gazelock.paradigms.levels import feeds_another
 from gazelock.paradigms.paradigm import Factors, Paradigm, Task
 from gazelock.paradigms.protocol import Block, Protocol
-from gazelock.recordings.analysis.contrast import contrast
+from gazelock.recordings.analysis.contrast import Contrast, contrast
 from gazelock.recordings.reader import Recording
 
 
@@ -32,10 +32,15 @@ def simulated_effect(plan: Plan, trials: int) -> tuple[float, float]:
 
     Both are NaN if the rig leaves no valid trials to compare.
     """
-    effect = required_effect(plan.protocol)
-    rows = simulated_trials(plan, effect, trials).query("valid == 1 and response != ''")
-    found = contrast(rows, effect, list(plan.protocol.base.design()[0]))
+    found, _ = simulated_contrast(plan, required_effect(plan.protocol), trials)
     return (100 * found.difference, 100 * found.standard_error) if found else (math.nan, math.nan)
+
+
+def simulated_contrast(plan: Plan, effect: Effect, trials: int) -> tuple[Contrast | None, float]:
+    """And the share of the trials run that were valid."""
+    rows = _simulated_trials(plan, effect, trials)
+    answered = rows.query("valid == 1 and response != ''")
+    return contrast(answered, effect, list(plan.protocol.base.design()[0])), float(rows["valid"].mean())
 
 
 def required_effect(protocol: Protocol) -> Effect:
@@ -47,7 +52,7 @@ def required_effect(protocol: Protocol) -> Effect:
     )
 
 
-def simulated_trials(plan: Plan, effect: Effect, trials: int) -> pd.DataFrame:
+def _simulated_trials(plan: Plan, effect: Effect, trials: int) -> pd.DataFrame:
     """The simulated observer's trials in the effect's cells, the invalid ones too."""
     protocol = with_earlier_thresholds(plan).protocol
     useful = [b for b in protocol.blocks if any(map(effect.uses, protocol.paradigm_in(b).design()))]

@@ -1,14 +1,23 @@
 """Results, as a page or as tables, and the plan of a study."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from gazelock.app.plan import make_plan
+from gazelock.app.planning import required_effect
 from gazelock.app.progress import progress_bar
 from gazelock.app.storage import open_recording
+from gazelock.hardware.rig import DEFAULT_RIG, load_rig
+from gazelock.paradigms.errors import GazelockError
+from gazelock.paradigms.protocol import load_protocol
 from gazelock.recordings.reader import Recording
+
+if TYPE_CHECKING:
+    from gazelock.app.study_size import StudySize
 
 Paths = str | Path | Sequence[str | Path]
 
@@ -36,6 +45,47 @@ def comparison(recording: str | Path) -> str:
 
     with open_recording(recording) as opened:
         return comparison_text(opened)
+
+
+def plan_study(
+    paradigm: str | Path,
+    *,
+    rig: str | Path | None = None,
+    pilot_data: Paths = (),
+    settings: Mapping[str, Any] | None = None,
+    power: float = 0.8,
+    effect_points: float | None = None,
+    spread_points: float | None = None,
+    trials: int = 1000,
+    seed: int = 0,
+) -> "StudySize":
+    """The main effect to expect, from pilot data or `trials` simulated ones, and the study's size."""
+    from gazelock.app import study_size as sizing
+
+    sizing.check_targets(power, effect_points, spread_points, trials)
+    parameters = {key: value for key, value in (settings or {}).items() if not key.startswith("rig.")}
+    protocol = load_protocol(paradigm, parameters)
+    effect = required_effect(protocol)
+    session = sizing.session_trials(protocol, effect)
+    if pilot_data:
+        if len(parameters) < len(settings or {}):
+            raise GazelockError("Settings of the rig cannot change pilot data. Leave out one or the other.")
+        with _opened(pilot_data) as opened:
+            evidence = sizing.from_pilots(opened, protocol, effect, load_rig(rig).name if rig else None)
+    else:
+        plan = make_plan(
+            "simulate",
+            paradigm,
+            rig or DEFAULT_RIG,
+            seed=seed,
+            trials=None,
+            models=[],
+            settings=settings,
+            participant=f"sim{seed}",
+            session="1",
+        )
+        evidence = sizing.from_simulation(plan, effect, trials)
+    return sizing.study_size(session, effect, evidence, power, effect_points, spread_points)
 
 
 @contextmanager

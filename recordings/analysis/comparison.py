@@ -16,8 +16,6 @@ from gazelock.recordings.analysis.scoring import (
 )
 from gazelock.recordings.reader import Recording
 
-__all__ = ["Table", "accuracy_table", "comparison_text", "labelled", "result_tables"]
-
 
 class Table(NamedTuple):
     title: str
@@ -30,7 +28,7 @@ def comparison_text(recording: Recording) -> str:
     about = recording.metadata
     if not recording.rows("trials"):
         return "This recording has no trials."
-    parts = [_as_text(table) for table in result_tables(recording, intervals=False).values()]
+    parts = [as_text(table) for table in result_tables(recording, intervals=False).values()]
     warning = ["Pilot data: not for analysis."] if about.pilot else []
     valid = len(recording.table("trials").query("valid == 1 and block > 0"))
     lost = ", ".join(f"{count} {reason}" for reason, count in invalid_reasons(recording).items())
@@ -114,7 +112,7 @@ def result_tables(recording: Recording, *, intervals: bool) -> dict[str, Table]:
     return {name: table for name, table in tables.items() if table.rows}
 
 
-def _as_text(table: Table) -> str:
+def as_text(table: Table) -> str:
     rows = [table.header, *table.rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]

@@ -148,7 +148,7 @@ def _title(run: Run) -> str:
 
 
 def _design(run: Run) -> dict[str, str]:
-    """What must be equal for pooling. Lists of values show as factors, and levels may be each person's own."""
+    """What must be equal for pooling. Lists show as factors, and levels may be each person's own."""
     about, rig = run.metadata, run.metadata.rig
     design: dict[str, set[str]] = {}
     for block in about.protocol.get("blocks") or [{"parameters": {}}]:

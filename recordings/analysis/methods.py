@@ -67,9 +67,7 @@ class Methods:
         if len(trials) and factors:
             say(f"The factors were {_listed(factors)}.")
         if networks := list(dict.fromkeys(n["name"] for run in group.runs for n in run.metadata.networks)):
-            say(
-                f"{_listed(networks)} answered each trial from a model retina and a signal of the eye's movement."
-            )
+            say(f"{_listed(networks)} answered from a model retina and a signal of the eye's movement.")
 
     def _display(self) -> None:
         about = self._group.about
@@ -116,8 +114,8 @@ class Methods:
         )
         if len(checks):
             self._sentences.append(
-                f"Over {_count(len(checks), 'validation')} on {_either(checks['targets'])} targets, failed ones "
-                f"included, the error was {_spread(checks['accuracy_deg'], '°')}."
+                f"Over {_count(len(checks), 'validation')} on {_either(checks['targets'])} targets, "
+                f"failed ones included, the error was {_spread(checks['accuracy_deg'], '°')}."
             )
         elif self._eye != "simulated":
             self.missing.append("calibration and accuracy")
@@ -136,17 +134,18 @@ class Methods:
             )
         self._sentences.append(f"As measured, {_listed(facts)}.")
         self._sentences.append(
-            "Saccades were detected offline as peaks of speed above the local noise, after Engbert and Kliegl "
-            "(2003), and those under 1° counted as microsaccades."
+            "Saccades were detected offline as peaks of speed above the local noise, after Engbert and "
+            "Kliegl (2003), and those under 1° counted as microsaccades."
         )
 
     def _latency(self) -> None:
         self._say("The latency from eye to screen was {}", _latency, "the latency" * (self._eye == "person"))
         timing = self._tables["timing"]
         if len(timing) and timing["gaze_age_median_s"].notna().any():
+            age = _spread(1000 * timing["gaze_age_median_s"], " ms")
             self._sentences.append(
-                f"The median age of the gaze sample at the flip was {_spread(1000 * timing['gaze_age_median_s'], ' ms')}"
-                f", and {timing['dropped'].sum() / timing['frames'].sum():.2%} of frames followed a missed refresh."
+                f"The median age of the gaze sample at the flip was {age}, and "
+                f"{timing['dropped'].sum() / timing['frames'].sum():.2%} of frames followed a missed refresh."
             )
 
     def _analysis(self, limit_arcmin: float | None) -> None:

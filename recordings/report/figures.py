@@ -2,7 +2,7 @@
 
 import math
 from textwrap import fill
-from typing import Any, Final
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,17 +20,19 @@ MOST_POINTS: Final = 8
 MOST_ROWS: Final = 40
 
 
+class Scale(NamedTuple):
+    label: str
+    null: float
+    """The value of no effect, in the table's units."""
+    factor: float
+    at_least: tuple[float, float]
+    """Always in view, so that a trifle is not magnified."""
+
+
 def forest(
-    means: pd.DataFrame,
-    units: pd.DataFrame,
-    row: str,
-    value: str,
-    looks: Looks,
-    label: str,
-    null: float,
-    scale: float,
+    means: pd.DataFrame, units: pd.DataFrame, row: str, value: str, looks: Looks, scale: Scale
 ) -> Markup:
-    """Each row's mean and interval for each observer, over a faint dot for each unit."""
+    """Each row's mean and interval for each observer, over a faint tick for each unit."""
     rows = list(means[row].unique())[:MOST_ROWS]
     looks = {who: look for who, look in looks.items() if who in set(means["who"])}
     is_one_each = row == "who"
@@ -41,15 +43,17 @@ def forest(
         own, dots = (table[(table["who"] == who) & table[row].isin(rows)] for table in (means, units))
         if len(dots) > len(own):
             places = [rows.index(name) + nudge for name in dots[row]]
-            axes.plot(scale * dots[value], places, "|", color=look["color"], alpha=0.55, markersize=7)
-        centre, low, high = scale * own[[value, "ci_low", "ci_high"]].to_numpy(float).T
+            axes.plot(scale.factor * dots[value], places, "|", color=look["color"], alpha=0.55, markersize=7)
+        centre, low, high = scale.factor * own[[value, "ci_low", "ci_high"]].to_numpy(float).T
         places = [rows.index(name) + nudge for name in own[row]]
         axes.errorbar(centre, places, xerr=np.abs([centre - low, high - centre]), ls="", **look)
     for place in range(0, len(rows), 2):
         axes.axhspan(place - 0.5, place + 0.5, color=BAND, zorder=0)
-    axes.axvline(scale * null, color="grey", ls=":")
+    axes.axvline(scale.factor * scale.null, color="grey", ls=":")
     axes.set_yticks(range(len(rows)), [fill(name, 50) for name in rows])
-    axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel=label)
+    axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel=scale.label)
+    axes.update_datalim([(edge, 0) for edge in scale.at_least])
+    axes.autoscale(axis="x")
     if not is_one_each:
         legend(figure, looks)
     return svg(figure)

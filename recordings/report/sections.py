@@ -16,7 +16,8 @@ from gazelock.recordings.analysis.results import Analysis
 from gazelock.recordings.report import figures, gaze_figures, wording
 from gazelock.recordings.report.details import recording_details
 from gazelock.recordings.report.drawing import Looks, observer_looks
-from gazelock.recordings.report.wording import side_by_side
+from gazelock.recordings.report.figures import Scale
+from gazelock.recordings.report.wording import side_by_side, summary
 
 CEILING_LOOKS: Final[Looks] = {
     DOUBLE_PASS: {"color": BLACK, "marker": "o"},
@@ -104,7 +105,7 @@ def _effects(tables: Tables, looks: Looks) -> dict[str, Any] | None:
         return None
     label = "Difference in percent correct"
     return {
-        "figure": figures.forest(means, units, "effect", "difference", looks, label, 0, 100),
+        "figure": figures.forest(means, units, "effect", "difference", looks, Scale(label, 0, 100, (-5, 5))),
         "table": wording.effects_table(means, list(looks)),
         "each": len(units) > len(means) and _each(label, units, "effect", list(looks), wording.effect),
     }
@@ -115,12 +116,16 @@ def _accuracy(group: Group, tables: Tables, looks: Looks) -> dict[str, Any] | No
     if means.empty:
         return None
     title = f"Percent correct [95% interval] (trials); chance is {100 * group.chance:.3g}"
-    table = side_by_side(title, means, ["cell"], list(looks), wording.accuracy)
     return {
         "figure": figures.forest(
-            means, units, "cell", "accuracy", looks, "Percent correct", group.chance, 100
+            means,
+            units,
+            "cell",
+            "accuracy",
+            looks,
+            Scale("Percent correct", group.chance, 100, (100 * group.chance, 100)),
         ),
-        "table": table._replace(note=wording.units_note(means)),
+        "table": summary(title, means, ["cell"], list(looks), wording.accuracy),
         "has_units": len(units) > len(means),
     }
 
@@ -137,8 +142,7 @@ def _fits(group: Group, tables: Tables, looks: Looks) -> dict[str, Any] | None:
     if len(fits) > len(means):
         title = f"Threshold {level}: geometric mean [95% interval], where every unit has one"
         more.insert(0, thresholds)
-        thresholds = side_by_side(title, means, ["cell"], observers, wording.mean_threshold)
-        thresholds = thresholds._replace(note=wording.units_note(means))
+        thresholds = summary(title, means, ["cell"], observers, wording.mean_threshold)
     trials = wording.with_who(leveled_trials(group))
     return {
         "figure": figures.psychometric(trials, fits, looks, level, group.chance),
@@ -170,7 +174,8 @@ def _consistency(tables: Tables, looks: Looks) -> dict[str, Any] | None:
     drawn = [table[table["cell"] == ALL_CELLS].dropna(subset="kappa") for table in (means, units)]
     label = "Error consistency with the participant, κ"
     return {
-        "figure": len(drawn[0]) and figures.forest(drawn[0], drawn[1], "who", "kappa", looks, label, 0, 1),
+        "figure": len(drawn[0])
+        and figures.forest(drawn[0], drawn[1], "who", "kappa", looks, Scale(label, 0, 1, (-0.1, 0.5))),
         "table": wording.consistency_table(means, list(looks)),
         "each": len(units) > len(means)
         and _each(
@@ -195,7 +200,7 @@ def _exclusions(tables: Tables, observers: list[str]) -> dict[str, Any] | None:
         table = (
             tables[name].assign(place=pd.factorize(tables[name][by])[0]).sort_values("place", kind="stable")
         )
-        return side_by_side(title, table, [by, "trials"], observers, word)
+        return summary(title, table, [by, "trials"], observers, word)
 
     return {
         "invalid": wording.invalid_table(outcomes),

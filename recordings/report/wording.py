@@ -1,5 +1,6 @@
 """The analysis's tables as the page shows them: rounded, in words, with observers side by side."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Final
 
@@ -7,7 +8,6 @@ import pandas as pd
 
 from gazelock.recordings.analysis.agreement import ALL_CELLS
 from gazelock.recordings.analysis.comparison import Table
-from gazelock.recordings.analysis.performance import VALID
 
 Row = Mapping[Any, Any]
 Column = tuple[str, str, float, str]
@@ -113,20 +113,25 @@ def session_label(row: Row) -> str:
     return f"{row['participant']}, session {row['session']}"
 
 
-def units_note(table: pd.DataFrame) -> str:
-    """Says what the intervals of a `group_` table are over."""
-    kinds: dict[str, list[str]] = {}
-    for row in table.dropna(subset="interval_over").to_dict("records"):
-        units = str(row["interval_over"]).split(" and ")
-        words = " and ".join(unit if unit == "trials" else f"{row[unit]:.0f} {unit}" for unit in units)
-        kinds.setdefault(words, []).append(row["who"])
-    if list(kinds) == ["trials"]:
-        return "Intervals are over trials: they describe these observers, not a population."
-    parts = [
-        words + ("" if len(kinds) == 1 else f" ({', '.join(dict.fromkeys(who))})")
-        for words, who in kinds.items()
-    ]
-    return f"Intervals are over {', or '.join(parts)}." if parts else ""
+def summary(
+    title: str, means: pd.DataFrame, by: Sequence[str], observers: Sequence[str], word: Callable[[Row], str]
+) -> Table:
+    """A `group_` table. Its note says what the intervals are over, and a cell that differs says its own."""
+    bases = Counter(filter(None, map(_basis, means.to_dict("records"))))
+    usual = max(bases, key=bases.__getitem__, default="")
+
+    def marked(row: Row) -> str:
+        return word(row) + ("" if _basis(row) in ("", usual) else f"\nover {_basis(row)}")
+
+    note = f"Intervals are over {usual}{', unless marked' * (len(bases) > 1)}."
+    if list(bases) == ["trials"]:
+        note = "Intervals are over trials: they describe these observers, not a population."
+    return side_by_side(title, means, by, observers, marked)._replace(note=note if bases else "")
+
+
+def _basis(row: Row) -> str:
+    units = row["interval_over"].split(" and ") if isinstance(row["interval_over"], str) else []
+    return " and ".join(unit if unit == "trials" else f"{row[unit]:.0f} {unit}" for unit in units)
 
 
 def effect(row: Row) -> str:
@@ -167,23 +172,21 @@ def shape(row: Row) -> str:
 
 
 def effects_table(means: pd.DataFrame, observers: Sequence[str]) -> Table:
-    means = means[means["trials"] == VALID]
-    table = side_by_side("Difference in percent correct [95% interval]", means, ["effect"], observers, effect)
+    table = summary("Difference in percent correct [95% interval]", means, ["effect"], observers, effect)
     known = {
-        row["effect"]: f"{row['published']} ({row['source']})"
+        row["effect"]: f"{row['published'].removesuffix('.')} ({row['source']})."
         for row in means.to_dict("records")
         if row["published"]
     }
-    if known:
-        rows = [[*row, known.get(row[0], "–")] for row in table.rows]
-        table = table._replace(header=[*table.header, "published, in people"], rows=rows)
-    return table._replace(note=units_note(means))
+    if not known:
+        return table
+    rows = [[*row, known.get(row[0], "–")] for row in table.rows]
+    return table._replace(header=[*table.header, "published, in people"], rows=rows)
 
 
 def consistency_table(means: pd.DataFrame, observers: Sequence[str]) -> Table:
     means = means.sort_values("cell", key=lambda cells: cells != ALL_CELLS, kind="stable")
-    table = side_by_side("κ of the participant with each [95% interval]", means, ["cell"], observers, kappa)
-    return table._replace(note=units_note(means))
+    return summary("κ of the participant with each [95% interval]", means, ["cell"], observers, kappa)
 
 
 def invalid_table(outcomes: pd.DataFrame) -> Table:
