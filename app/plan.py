@@ -75,6 +75,14 @@ class Plan(Settings):
 
 
 def make_plan(
+    mode: Literal["run", "simulate"], paradigm: str | Path, rig: str | Path, **options: Any
+) -> Plan:
+    plan = draft_plan(mode, paradigm, rig, **options)
+    check_plan(plan)
+    return plan
+
+
+def draft_plan(
     mode: Literal["run", "simulate"],
     paradigm: str | Path,
     rig: str | Path,
@@ -100,7 +108,7 @@ def make_plan(
         raise GazelockError("The participant's code is empty. Give one, such as P07.")
     if models is None:
         models = _default_networks(protocol) if protocol.networks is None else protocol.networks
-    plan = Plan(
+    return Plan(
         mode=mode,
         protocol=protocol,
         rig=loaded_rig,
@@ -111,8 +119,6 @@ def make_plan(
         device=device,
         pilot=pilot or loaded_rig.is_pretence,
     )
-    _check(plan)
-    return plan
 
 
 def choose_networks(models: Sequence[str], task: Task) -> tuple[NetworkSpec, ...]:
@@ -137,7 +143,8 @@ def _default_networks(protocol: Protocol) -> list[str]:
     return able
 
 
-def _check(plan: Plan) -> None:
+def check_plan(plan: Plan) -> None:
+    """Rehearse every block on the rig's screen."""
     protocol = plan.protocol
     task = protocol.task()
     require_known_responses(task)

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from gazelock.paradigms.errors import Settings
+from gazelock.paradigms.gaze.online import saccade_duration_s
 from gazelock.paradigms.geometry import ARCMIN_DEG, Floats, Point
 
 STEP_S: Final = 0.001
@@ -29,10 +30,6 @@ class EyeSettings(Settings):
     saccade_latency_s: float = Field(0.19, ge=SHORTEST_LATENCY_S, le=1)
     landing_sd_fraction: float = Field(0.055, ge=0, le=0.3, description="Scatter as a share of the distance")
     blinks_per_min: float = Field(4, ge=0, le=60)
-
-
-def saccade_duration_s(amplitude_deg: float) -> float:
-    return 0.021 + 0.0022 * amplitude_deg
 
 
 class SimulatedEye:

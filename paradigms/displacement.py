@@ -1,11 +1,14 @@
 """A target steps during the saccade to it (Li & Matin 1990), with or without a blank (Deubel et al. 1996)."""
 
+from collections.abc import Iterator
 from typing import Annotated, ClassVar, Final
 
 from pydantic import Field
 
 from gazelock.paradigms import patterns
+from gazelock.paradigms.demands import Abilities, Finding, reacts_within
 from gazelock.paradigms.effects import Effect
+from gazelock.paradigms.gaze.online import saccade_duration_s
 from gazelock.paradigms.geometry import Geometry
 from gazelock.paradigms.paradigm import Factors, Paradigm, Task, Trial, require_fit, require_pixels
 from gazelock.paradigms.phases import After, Answer, Fixation, Phase, Phases, SaccadeOnset
@@ -13,6 +16,8 @@ from gazelock.paradigms.scene import Layer, Scene
 
 DIRECTION: Final = {"backward": -1, "forward": 1}
 LARGEST_STEP_DEG: Final = 3.0
+# What the online detector needs for 95% of saccades.
+DETECTION_S, DETECTION_SAMPLES = 0.010, 3
 
 
 class Displacement(Paradigm):
@@ -74,6 +79,16 @@ class Displacement(Paradigm):
         reach_deg = self.amplitude_deg / 2 + self.amplitude_jitter_deg + LARGEST_STEP_DEG + self.target_deg
         require_fit(screen, "amplitude_deg", (reach_deg, self.target_deg))
         require_pixels(screen, "target_deg", self.target_deg, 4)
+
+    def demands(self, rig: Abilities) -> Iterator[Finding]:
+        flight_s = saccade_duration_s(self.amplitude_deg - self.amplitude_jitter_deg)
+        longer = [
+            (f"Set amplitude_deg={deg}.", {"amplitude_deg": deg})
+            for deg in (9, 12)
+            if deg > self.amplitude_deg
+        ]
+        detection_s = max(DETECTION_S, DETECTION_SAMPLES / rig.rate_hz)
+        yield reacts_within(rig, flight_s - detection_s, "A step that comes before the eye lands", *longer)
 
     def trial(self, trial: Trial) -> Phases:
         trial.truth, side = trial.choose(*DIRECTION), trial.choose(-1, 1)

@@ -4,7 +4,7 @@ Cued saccades visit several places. Then copies are shown in turn, all but one a
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Annotated, ClassVar, Final, Literal
 
 import numpy as np
@@ -12,6 +12,7 @@ from pydantic import Field
 from scipy import ndimage
 
 from gazelock.paradigms import patterns
+from gazelock.paradigms.demands import Abilities, Finding, reacts_within
 from gazelock.paradigms.effects import Effect, between_conditions
 from gazelock.paradigms.geometry import Floats, Geometry, Point
 from gazelock.paradigms.images.generated import leaves_picture
@@ -23,6 +24,7 @@ from gazelock.paradigms.scene import LUMINANCE_OF_RGB, Layer, Scene, Texture, sp
 # Pictures use the middle of the display's range, which leaves room for the cue and the alterations.
 PICTURE_RANGE: Final = 0.7
 CUE_AMPLITUDE: Final = 0.15
+BLURRED_SHARE_OF_DWELL: Final = 0.25
 GAP_S: Final = 0.3
 
 
@@ -91,6 +93,12 @@ class FoveatedViewing(Paradigm):
         size_deg = (self.size_deg, self.size_deg)
         detail = Texture(picture - blurred[..., None], size_deg)
         return Layer(Texture(blurred, size_deg)), Layer(detail, spotlight_deg=self.fovea_deg)
+
+    def demands(self, rig: Abilities) -> Iterator[Finding]:
+        if "foveated" in self.conditions:
+            yield reacts_within(
+                rig, BLURRED_SHARE_OF_DWELL * self.dwell_s, "A fovea that is sharp for most of each dwell"
+            )
 
     def trial(self, trial: Trial) -> Phases:
         trial.truth = trial.choose(*self.response_keys())

@@ -1,10 +1,12 @@
 """What both stabilization paradigms share: a grating in noise after a saccade. Which way does it lean?"""
 
+from collections.abc import Iterator
 from typing import Annotated, ClassVar, Final
 
 from pydantic import Field
 
 from gazelock.paradigms import patterns
+from gazelock.paradigms.demands import Abilities, Finding, holds_still
 from gazelock.paradigms.errors import GazelockError
 from gazelock.paradigms.geometry import Geometry
 from gazelock.paradigms.paradigm import NOTHING_TO_PLAY, Paradigm, Task, Trial, require_fit, require_pixels
@@ -70,6 +72,16 @@ class GratingTask(Paradigm):
                     "or the display would clip. Lower one of them."
                 )
         require_pixels(screen, "the mask", 1 / MASK_CPD[1], 2)
+
+    def demands(self, rig: Abilities) -> Iterator[Finding]:
+        held_cpd = [cell["sf_cpd"] for cell in self.design() if cell["condition"] != "normal"]
+        if held_cpd:
+            coarser = [
+                (f"Set high_sf_cpd={sf_cpd}.", {"high_sf_cpd": sf_cpd})
+                for sf_cpd in (8, 6)
+                if sf_cpd < max(held_cpd)
+            ]
+            yield from holds_still(rig, max(held_cpd), *coarser)
 
     def trial(self, trial: Trial) -> Phases:
         trial.truth = trial.choose(*TILT_DEG)

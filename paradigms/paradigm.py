@@ -1,13 +1,14 @@
 """What a paradigm declares: its parameters, its design and one trial."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Final, TypeAlias, get_origin
 
 import numpy as np
 from pydantic import Field, ValidationInfo, field_validator
 
+from gazelock.paradigms.demands import Abilities, Finding
 from gazelock.paradigms.effects import Effect
 from gazelock.paradigms.errors import GazelockError, Settings
 from gazelock.paradigms.geometry import Geometry, Point
@@ -117,6 +118,10 @@ class Paradigm(Settings):
 
     def check(self, screen: Geometry) -> None:
         """Refuse a screen that cannot show the stimuli."""
+
+    def demands(self, rig: Abilities) -> Iterator[Finding]:
+        """What `check` and `run` ask of the rig's tracker, timing and room."""
+        yield from ()
 
     def response_keys(self) -> Mapping[str, str]:
         """Override this if the keys depend on the parameters."""

@@ -1,7 +1,7 @@
 """Naming a picture that has shifted on the retina, by one's own saccade or by a jump (after Benucci 2022)."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from itertools import islice
 from typing import Annotated, ClassVar, Final, Literal
@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from gazelock.paradigms import patterns
+from gazelock.paradigms.demands import Abilities, Finding, reacts_within
 from gazelock.paradigms.effects import Effect, between_conditions
 from gazelock.paradigms.errors import GazelockError, suggest
 from gazelock.paradigms.geometry import Floats, Geometry, Point
@@ -28,6 +29,7 @@ from gazelock.paradigms.phases import After, Answer, Fixation, Landing, Phase, P
 from gazelock.paradigms.scene import LUMINANCE_OF_RGB, Layer, Texture
 
 DIGITS: Final = "1234567890"
+AT_LANDING_S: Final = 0.035
 SIDE: Final = 32
 FRAMED_SIDE: Final = 80
 # Of each class, the share set aside for an observer to learn from, up to a number.
@@ -119,6 +121,9 @@ class SaccadicShift(Paradigm):
         reach_deg = self.size_deg * FRAMED_SIDE / SIDE / 2 + self.shift_deg
         require_fit(screen, "size_deg or shift_deg", (reach_deg, reach_deg))
         require_pixels(screen, "size_deg", self.size_deg / SIDE, 2)
+
+    def demands(self, rig: Abilities) -> Iterator[Finding]:
+        yield reacts_within(rig, AT_LANDING_S, "A picture that is there as the eye lands")
 
     def trial(self, trial: Trial) -> Phases:
         trial.truth = trial.choose(*self.class_names)

@@ -1,12 +1,13 @@
 """Delayed Vernier in darkness (Matin 1981; Benucci 2022): is the second bar above or below the first?"""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Annotated, ClassVar, Final, Literal
 
 from pydantic import Field
 
 from gazelock.paradigms import patterns
+from gazelock.paradigms.demands import Abilities, Finding, is_dark, judged
 from gazelock.paradigms.effects import Effect, between_conditions
 from gazelock.paradigms.errors import GazelockError
 from gazelock.paradigms.geometry import ARCMIN_DEG, Geometry
@@ -19,6 +20,8 @@ LARGEST_OFFSET_ARCMIN: Final = 30.0
 # The pair's height varies, so that the second bar's place alone does not give the answer.
 HEIGHT_JITTER_ARCMIN: Final = 10.0
 REFERENCE_X_DEG: Final = 1.0
+# As variances. At this ratio about one trial in ten has the wrong truth.
+SLIT_DRIFT_TO_ERROR: Final = 20.0
 
 
 class Vernier(Paradigm):
@@ -103,6 +106,20 @@ class Vernier(Paradigm):
         require_fit(screen, "bar_length_arcmin", (REFERENCE_X_DEG + 0.1, 1.0))
         if "slit" in self.conditions and self.form == "three-way":
             raise GazelockError("Through the slit the bars are never level. Set 'form' to two-choice.")
+
+    def demands(self, rig: Abilities) -> Iterator[Finding]:
+        if set(self.conditions) != {"lit"}:
+            yield from is_dark(rig)
+        if "slit" in self.conditions:
+            # The answer is the sign of the eye's measured drift, so the tracker must resolve that drift.
+            limit_s = min(self.isi_s) / SLIT_DRIFT_TO_ERROR
+            yield judged(
+                rig.lag_s <= limit_s,
+                "Slip",
+                f"Delay, frames and noise leave the slip of a {1000 * rig.lag_s:.1f} ms lag; through the "
+                f"slit, the shortest interval allows {1000 * limit_s:.0f} ms.",
+                "Lengthen 'isi_s', or use a quieter and faster tracker.",
+            )
 
     def trial(self, trial: Trial) -> Phases:
         condition = trial.factors["condition"]

@@ -100,7 +100,9 @@ def _copy_segment(spool: Spool, metadata: Metadata, writer: RecordingWriter) -> 
     ]
     writer.append("events", pd.DataFrame(said))
 
-    facts = {name: value for body in messages["facts"] for name, value in body.items()}
+    facts = metadata.segments[-1].facts | {
+        name: value for body in messages["facts"] for name, value in body.items()
+    }
     segments = (*metadata.segments[:-1], metadata.segments[-1].model_copy(update={"facts": facts}))
     observers = list(metadata.observers)
     observers += [

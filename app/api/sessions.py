@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from gazelock.app.live.launch import RunResult, run_live
+from gazelock.app.live.launch import ADD_RESUME, RunResult, run_live
 from gazelock.app.plan import make_plan
 from gazelock.app.resume import with_earlier_thresholds
 from gazelock.app.simulation import simulate_plan
 from gazelock.hardware.rig import DEFAULT_RIG
+from gazelock.recordings.files import refuse_existing
 
 
 def simulate(
@@ -69,4 +70,11 @@ def run(
         device=device,
         pilot=pilot,
     )
-    return run_live(with_earlier_thresholds(plan), Path(out), resume=resume, keeps_seed=seed is not None)
+    plan = with_earlier_thresholds(plan)
+    # A session that has begun was allowed to, and its participant should not be stranded.
+    if not resume:
+        from gazelock.app.check.checking import require_deliverable
+
+        refuse_existing(Path(out), ADD_RESUME)
+        require_deliverable(plan)
+    return run_live(plan, Path(out), resume=resume, keeps_seed=seed is not None)

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from gazelock.app.cli import exporting, importing, measuring, networks, replaying, reporting, sessions
+from gazelock.app.cli import exporting, importing, measuring, networks, replaying, reporting, rigs, sessions
 
 app = typer.Typer(
     help="Gaze-contingent psychophysics on people and neural networks, in lockstep.",
@@ -15,7 +15,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-for group in (sessions, replaying, importing, exporting, reporting, networks, measuring):
+for group in (sessions, rigs, replaying, importing, exporting, reporting, networks, measuring):
     app.add_typer(group.commands)
 
 

@@ -1,7 +1,7 @@
 """Calibration, validation and drift checks, in the window and at the task's luminance."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Final
 
 import numpy as np
@@ -89,7 +89,8 @@ class Calibrator:
     def _run_vendors(self) -> None:
         stage, controls = self._stage, self._stage.controls
         stage.display.load([patterns.ring(TARGET_DEG)])
-        stage.vendor_screen = shown = {}
+        shown: Mapping[str, Any] = {}
+        stage.vendor_screen = shown
         stage.world.tell_tracker("calibrate")
         controls.presses.clear()
         controls.keys_are_lent, until_s = True, stage.display.now_s() + VENDOR_LIMIT_S

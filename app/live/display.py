@@ -28,34 +28,38 @@ from gazelock.paradigms.view import ViewNote
 def serve(worker: Worker) -> None:
     plan = worker.setup.plan
     world = LiveWorld(worker)
-    display = _window_class(worker)(
+    display = window_class(worker.setup.usual_loop)(
         plan.rig.screen, worker.clock, plan.protocol.base.background, plan.rig.tracker.kind == "mouse"
     )
     try:
         world.mark("facts", display.facts)
         worker.channel.send("window", **display.place)
         if start := world.wait_for_start():
-            shows_patch = worker.setup.measures_rig or (plan.rig.photodiode and plan.rig.photodiode.in_trials)
+            shows_patch = worker.setup.purpose == "rig" or (
+                plan.rig.photodiode and plan.rig.photodiode.in_trials
+            )
             display.set_overlay(
                 [Marker(*marker) for marker in start["markers"]], plan.rig.photodiode if shows_patch else None
             )
             run = (
                 partial(run_measurements, plan, display, world)
-                if worker.setup.measures_rig
+                if worker.setup.purpose == "rig"
                 else Session(plan, display, world, Past.model_validate(start["past"])).run
             )
             display.key_presses()
             # Later collections then have little to look through.
             gc.collect()
             gc.freeze()
-            worker.channel.send("finished", complete=run())
+            is_complete = run()
+            world.mark("facts", {"lead_s": display.lead_s})
+            worker.channel.send("finished", complete=is_complete)
     finally:
         display.close()
 
 
-def _window_class(worker: Worker) -> Any:
+def window_class(usual_loop: bool = False) -> Any:
     try:
-        if worker.setup.usual_loop:
+        if usual_loop:
             from gazelock.app.bench.usual_loop import UsualDisplay
 
             return UsualDisplay
@@ -166,6 +170,8 @@ class LiveWorld:
         self._worker.channel.send("path", **vars(path))
 
     def stand_in_answer(self, trial: int) -> Mapping[str, Any] | None:
+        if self._worker.setup.purpose == "frames":
+            return {"response": ""}
         answer = self._stand_in_answer
         return answer if answer and answer["trial"] == trial else None
 

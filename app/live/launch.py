@@ -5,8 +5,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Final, NamedTuple
 
+from gazelock.app.check.verdict import latency_is_lower_bound, latency_s
 from gazelock.app.engine.memory import Past
-from gazelock.app.live.setup import Setup
+from gazelock.app.live.setup import Purpose, Setup
 from gazelock.app.live.supervisor import Supervisor
 from gazelock.app.plan import Plan
 from gazelock.app.progress import progress_bar
@@ -20,6 +21,7 @@ from gazelock.recordings.spool import Spool
 
 # On the session clock, between a resumed segment and the one before.
 SEGMENT_GAP_S: Final = 10.0
+ADD_RESUME: Final = "Choose another name, or add --resume to go on with it."
 
 
 class RunResult(NamedTuple):
@@ -34,7 +36,7 @@ def run_live(
     *,
     resume: bool = False,
     keeps_seed: bool = False,
-    measures_rig: bool = False,
+    purpose: Purpose = "trials",
     usual_loop: bool = False,
 ) -> RunResult:
     """On a resume the recording's seed is used, unless `keeps_seed` says that the user chose this one."""
@@ -47,7 +49,7 @@ def run_live(
             plan = plan if keeps_seed else plan.model_copy(update={"seed": stored.seed})
             require_same_session(plan, stored, out)
         else:
-            refuse_existing(out, "Choose another name, or add --resume to go on with it.")
+            refuse_existing(out, ADD_RESUME)
         schedule = plan.schedule()
         schedule.restore(earlier.past.rows)
         if schedule.upcoming is None:
@@ -55,6 +57,9 @@ def run_live(
 
         start_s = earlier.end_s + SEGMENT_GAP_S if stored else 0.0
         segment = new_segment(start_s, time.perf_counter() - start_s)
+        if plan.rig.is_simulated or plan.rig.measured:
+            facts = {"latency_s": latency_s(plan), "latency_is_lower_bound": latency_is_lower_bound(plan.rig)}
+            segment = segment.model_copy(update={"facts": facts})
         metadata = (
             stored.model_copy(update={"segments": (*stored.segments, segment)})
             if stored
@@ -67,7 +72,7 @@ def run_live(
             clock_origin_s=segment.clock_origin_s,
             out=str(out.absolute()),
             observers=metadata.observers,
-            measures_rig=measures_rig,
+            purpose=purpose,
             usual_loop=usual_loop,
         )
         Spool.create(spool_path(out), metadata)

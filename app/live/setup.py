@@ -1,6 +1,6 @@
 """What the supervisor tells each process that it starts."""
 
-from typing import Any, Final
+from typing import Any, Final, Literal, TypeAlias
 
 from gazelock.app.plan import Plan
 from gazelock.paradigms.errors import Settings
@@ -14,6 +14,9 @@ CORE: Final = (RECORDER, TRACKER, DISPLAY)
 # For a tracker to hand over its own files.
 DEVICE_CLOSE_LIMIT_S: Final = 300.0
 
+Purpose: TypeAlias = Literal["trials", "rig", "frames"]
+"""For `check`, rig shows its measurements in place of trials, and frames runs trials that nobody answers."""
+
 
 class Setup(Settings):
     plan: Plan
@@ -24,8 +27,7 @@ class Setup(Settings):
     """The recording, as an absolute path."""
     observers: tuple[dict[str, Any], ...]
     """The descriptions that a resumed recording holds."""
-    measures_rig: bool = False
-    """For `check`: show its measurements in place of trials."""
+    purpose: Purpose = "trials"
     usual_loop: bool = False
     """For the benchmark: draw as PsychoPy scripts usually do."""
 

@@ -66,7 +66,8 @@ class Supervisor:
         with ExitStack() as cleanup:
             cleanup.enter_context(published(self._setup.out, nursery.port, nursery.key))
             cleanup.callback(self._close)
-            for name in (*CORE, *plan.network_names, *([] if plan.by_person else [STAND_IN])):
+            needs_stand_in = not plan.by_person and self._setup.purpose == "trials"
+            for name in (*CORE, *plan.network_names, *([STAND_IN] if needs_stand_in else [])):
                 self._children[name] = self._nursery.start(name)
             with suppress(KeyboardInterrupt):
                 while DISPLAY in self._children and not self._stop_requested:

@@ -9,7 +9,7 @@ from typing import Final
 
 from gazelock.app.live.channel import CLOSED, Channel, Letter, supervisor_address
 from gazelock.app.live.publisher import Publisher
-from gazelock.app.live.setup import Setup
+from gazelock.app.live.setup import TRACKER, Setup
 from gazelock.hardware.clock import Clock
 from gazelock.hardware.lsl.privacy import keep_discovery_local
 from gazelock.hardware.lsl.streams import Streams
@@ -38,9 +38,10 @@ class Worker:
             raise EOFError
         self.setup = Setup.model_validate_json(first.payload)
         self.clock = Clock(self.setup.clock_origin_s)
-        if not self.setup.plan.rig.lan:
-            keep_discovery_local()
-        self.streams = Streams(self.setup.run, self.clock, self.setup.plan.rig.lan)
+        rig = self.setup.plan.rig
+        if not rig.lan:
+            keep_discovery_local(rig.tracker.lsl_peers if name == TRACKER else ())
+        self.streams = Streams(self.setup.run, self.clock, rig.lan)
 
     def publisher(self, stream: str, lsl_name: str | None, rate_hz: float = 0.0) -> Publisher:
         outlet = self.streams.outlet(lsl_name, rate_hz) if lsl_name else None

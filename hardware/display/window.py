@@ -3,6 +3,7 @@
 import ctypes
 import math
 import sys
+from collections import deque
 from collections.abc import Iterable, Sequence
 from typing import Any, Final
 
@@ -12,7 +13,7 @@ from pyglet import gl
 
 from gazelock.hardware.clock import Clock
 from gazelock.hardware.display.keyboard import Keyboard
-from gazelock.hardware.display.latch import LatchMargin
+from gazelock.hardware.display.latch import REMEMBERED_FRAMES, LatchMargin
 from gazelock.hardware.display.overlay import Overlay
 from gazelock.hardware.display.painter import Painter
 from gazelock.hardware.rig import Photodiode
@@ -53,6 +54,7 @@ class WindowDisplay:
         self._margin = LatchMargin(self.period_s)
         self._flip_s = self._expected_s = self._wake_s = self._latched_s = clock.now_s()
         self._may_skip = True
+        self._leads_s: deque[float] = deque(maxlen=REMEMBERED_FRAMES)
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -61,6 +63,11 @@ class WindowDisplay:
             "keyboard_backend": self._keyboard.backend,
             "renderer": gl.gl_info.get_renderer(),
         }
+
+    @property
+    def lead_s(self) -> float:
+        """From reading the gaze to the flip: the median over recent frames."""
+        return float(np.median(self._leads_s or [self.period_s]))
 
     @property
     def place(self) -> dict[str, Any]:
@@ -94,6 +101,7 @@ class WindowDisplay:
         # Text is slow to draw and never contingent on the gaze, so it must not lengthen the margin.
         if not scene.text and not self._may_skip:
             self._margin.learn(drawn_s - self._wake_s, flip_s > self._expected_s + self.period_s / 2)
+            self._leads_s.append(flip_s - self._latched_s)
         self._flip_s, self._may_skip = flip_s, False
         self._clear(scene)
         return flip_s, missed, drawn_s - self._latched_s

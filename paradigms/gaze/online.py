@@ -48,6 +48,10 @@ class GazeEvent(NamedTuple):
     amplitude_deg: float
 
 
+def saccade_duration_s(amplitude_deg: float) -> float:
+    return 0.021 + 0.0022 * amplitude_deg
+
+
 class OnlineDetector:
     """Flags a saccade while it is in flight, and reports each event once it has ended.
 

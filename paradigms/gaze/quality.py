@@ -23,7 +23,7 @@ class Quality(NamedTuple):
 def fixation_quality(gaze_deg: Floats, target_deg: Point, expected_samples: float) -> Quality:
     """`gaze_deg` is (samples, 2), NaN where the eye was lost."""
     direction = _direction(gaze_deg)
-    tracked = np.isfinite(direction).all(axis=1)
+    tracked = np.isfinite(direction[:, 2])
     loss = max(0.0, 1 - int(tracked.sum()) / max(expected_samples, len(gaze_deg), 1))
     if (tracked[1:] & tracked[:-1]).sum() < FEWEST_SAMPLES:
         return Quality(math.nan, math.nan, math.nan, math.nan, loss)

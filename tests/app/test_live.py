@@ -19,7 +19,7 @@ pytestmark = pytest.mark.usefixtures("screen")
 
 def arguments(folder, rig, trials, *settings):
     named = ["--rig", rig, "--participant", "Ada Lovelace", "--out", folder / "a.h5", "--trials", trials]
-    return ["stabilization", *named, *sets([*BRIEF, *settings])]
+    return ["stabilization", "--pilot", *named, *sets([*BRIEF, *settings])]
 
 
 def playing(folder, source):
@@ -116,6 +116,7 @@ def test_ctrl_c_ends_in_order_and_playback_survives_a_resume_and_a_restart(tmp_p
     )
     command = [
         tmp_path / "p.toml",
+        "--pilot",
         "--rig",
         write_rig(tmp_path),
         "--participant",

@@ -69,7 +69,7 @@ def kill_session(folder, targets, trials, rng):
     """Runs one session to its end through kills, resuming it as needed. Consumes `targets` as it goes."""
     path, promised, done = folder / "killed.h5", [], Counter()
     arguments = ["stabilization", "--rig", write_rig(folder), "--participant", "P1", "--out", path]
-    arguments += ["--trials", trials, *sets(BRIEF)]
+    arguments += ["--pilot", "--trials", trials, *sets(BRIEF)]
     while True:
         exists = path.exists() or path.with_name(f"{path.name}.spool").exists()
         with Listener() as listener, Run(*arguments, *(["--resume"] if exists else [])) as run:

@@ -1,0 +1,1 @@
+"""`gazelock check`: measuring a rig, and judging what it can deliver."""
