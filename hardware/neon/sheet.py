@@ -76,8 +76,8 @@ def _page(size_cm: float) -> tuple[Figure, Axes]:
     axes.set_axis_off()
     advice = (
         f"Print at 100%, on matt paper. The bar must measure {RULER_CM} cm, and each black square "
-        f"{size_cm:.2f} cm.\nCut along the grey lines. Fix each marker this way up, the black square's centre at "
-        "x, y cm from the screen's."
+        f"{size_cm:.2f} cm.\nCut along the grey lines. Fix each marker this way up, "
+        "the black square's centre at x, y cm from the screen's."
     )
     axes.text(BORDER_CM, BORDER_CM, advice, size=9, va="top", linespacing=1.5)
     axes.add_patch(Rectangle((BORDER_CM, HEADER_CM - 0.9), RULER_CM, 0.2, facecolor="black", linewidth=0))

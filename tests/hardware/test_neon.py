@@ -22,7 +22,7 @@ from gazelock.paradigms import tables
 from gazelock.paradigms.errors import GazelockError
 from gazelock.paradigms.geometry import Screen
 from support.live import wait_until
-from support.neon_emulator import DISPARITY_DEG, PUPILS_MM, emulate
+from support.neon_emulator import PUPILS_MM, emulate
 
 SCREEN = Screen(width_px=1920, height_px=1080, width_cm=52.8, height_cm=29.7, distance_cm=65, refresh_hz=60)
 
@@ -90,6 +90,7 @@ def patient(monkeypatch):
 def test_every_sample_arrives_on_time_and_on_target_over_udp(tmp_path, namespace, patient):
     # Ten times a real phone's drift, so that a few seconds of it are more than the error allowed.
     with session(tmp_path, {"transport": "udp"}, drift_ppm=500, first_report_s=0.3) as (neon, run):
+        neon.disparity_deg = 0.5
         for target_deg in [(x, y) for x in (-20, 0, 20) for y in (-11, 0, 11)]:
             neon.look_at(*target_deg)
             run.mapped(80)
@@ -109,7 +110,7 @@ def test_every_sample_arrives_on_time_and_on_target_over_udp(tmp_path, namespace
     assert abs(np.diff(rows[:, tables.TIME]) - 0.005).max() < 3e-5
     assert rms_deg < 0.2
     left, right = rows[:, tables.EYE_AND_PUPIL["left"]], rows[:, tables.EYE_AND_PUPIL["right"]]
-    assert np.nanmedian(right - left, axis=0) == pytest.approx([2 * DISPARITY_DEG, 0, 0.5], abs=0.02)
+    assert np.nanmedian(right - left, axis=0) == pytest.approx([1, 0, 0.5], abs=0.02)
     assert (left[:, 2] == PUPILS_MM[0]).all()
     assert run.tracker.rate_hz == 200
     assert facts["mapping"]["distance_cm"] == pytest.approx(65, abs=1)

@@ -20,8 +20,6 @@ from support.neon_rtsp import RtspServer, fragments
 HOST = "127.0.0.1"
 EPOCH_S = 1_750_000_000.25
 PUPILS_MM = 3.5, 4.0
-# How far each eye's own gaze is to the side of their common one.
-DISPARITY_DEG = 0.5
 REPORT_EVERY_S, REPORT_JITTER_S = 0.5, 0.0005
 
 
@@ -49,13 +47,10 @@ class Neon:
         self._servers, self._http = [], None
         self._began_s = time.perf_counter()
 
-        self.payload_bytes, self.worn, self.silent, self.sees_screen, self.has_glasses = (
-            105,
-            True,
-            False,
-            True,
-            True,
-        )
+        self.payload_bytes, self.silent = 105, False
+        self.worn = self.sees_screen = self.has_glasses = True
+        self.disparity_deg = 0.0
+        """How far each eye's own gaze is to the side of their common one."""
         self.lose_every = self.swap_every = self.clock_set_by_s = 0
         self.refusals = Counter()
         """How many more times each route answers 500."""
@@ -171,7 +166,7 @@ class Neon:
         at_s = self._began_s + stream_s / self._rate
         gaze_deg = next(look[1:] for look in reversed(self._looks) if look[0] <= at_s)
         shut = math.isnan(gaze_deg[0])
-        eyes_deg = np.nan_to_num(gaze_deg) + np.array([[0, 0], [-DISPARITY_DEG, 0], [DISPARITY_DEG, 0]])
+        eyes_deg = np.nan_to_num(gaze_deg) + self.disparity_deg * np.array([[0, 0], [-1, 0], [1, 0]])
         pixels = self._head.pixels(self._screen.distance_cm * np.tan(np.radians(eyes_deg)), stream_s)
         payload = gaze_payload(self.payload_bytes, pixels, self.worn, (0.5, 0.5) if shut else (10, 10))
         lost = self.lose_every and number % self.lose_every == 0
