@@ -22,7 +22,7 @@ from gazelock.paradigms.paradigm import Task
 from gazelock.recordings.export import Progress, counting
 from gazelock.recordings.export.codes import original
 from gazelock.recordings.export.delimited import write_frame
-from gazelock.recordings.export.dictionary import DICTIONARY, meaning, write_dictionary
+from gazelock.recordings.export.dictionary import DICTIONARY, freeing, meaning, write_dictionary
 from gazelock.recordings.export.tables import METADATA, joined, participant_trials, write_json, write_metadata
 from gazelock.recordings.export.text import labels
 from gazelock.recordings.reader import Recording
@@ -162,7 +162,9 @@ def _index(
 ) -> pd.DataFrame:
     answers = original(recording).table("answers")
     yoked = answers[(answers["observer"] == network.name) & (answers["gaze_mode"] == "yoked")]
-    rows = pd.DataFrame(files).merge(participant_trials(recording), "left", "trial")
+    rows = pd.DataFrame(files).merge(
+        freeing(participant_trials(recording), set(INDEX) - {"response"}), "left", "trial"
+    )
     places = {response: place for place, response in enumerate(task.responses)}
     rows.insert(2, "label", rows["truth"].map(places).fillna(-1).astype(int))
     said = dict(zip(yoked["trial"], yoked["response"], strict=True))

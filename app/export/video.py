@@ -14,7 +14,7 @@ from gazelock.app.trial_frames import TrialFrames
 from gazelock.paradigms.errors import GazelockError
 from gazelock.recordings.export import Progress, counting
 from gazelock.recordings.export.delimited import write_frame
-from gazelock.recordings.export.dictionary import DICTIONARY, meaning, write_dictionary
+from gazelock.recordings.export.dictionary import DICTIONARY, freeing, meaning, write_dictionary
 from gazelock.recordings.export.tables import joined, participant_trials
 from gazelock.recordings.export.text import labels
 from gazelock.recordings.reader import Recording
@@ -74,7 +74,7 @@ def write_videos(
 
 def _chosen(recording: Recording, trials: Collection[int]) -> pd.DataFrame:
     """By default the first trial that counts, or else the first."""
-    rows = participant_trials(recording)
+    rows = freeing(participant_trials(recording), set(INDEX) - {"response"})
     if rows.empty:
         raise GazelockError(
             f"{recording.path} has no trial to film. "

@@ -12,7 +12,7 @@ import pandas as pd
 from gazelock.recordings.export import Progress, counting
 from gazelock.recordings.export.bids_gaze import known_geometry, task_name, write_eyes
 from gazelock.recordings.export.delimited import tsv_text
-from gazelock.recordings.export.dictionary import IDENTITY, sidecar_columns
+from gazelock.recordings.export.dictionary import IDENTITY, freeing, sidecar_columns
 from gazelock.recordings.export.tables import TABLES, facts_of, participant_trials, write_json, write_tables
 from gazelock.recordings.export.text import labels
 from gazelock.recordings.format import Metadata
@@ -27,10 +27,6 @@ BIDS_FILES: Final = (
     "scans.json",
     "sourcedata",
 )
-# BIDS gives these a meaning, so a paradigm's column of such a name gets a prefix.
-RESERVED: Final = frozenset(
-    {"onset", "duration", "trial_type", "response_time", "HED", "stim_file", "channel", "sample", "value"}
-)
 EVENT_COLUMNS: Final = {
     "onset": {"Description": "The trial's first flip, from the first sample of gaze", "Units": "s"},
     "duration": {"Description": "Until the first flip after the trial", "Units": "s"},
@@ -42,6 +38,8 @@ EVENT_COLUMNS: Final = {
     "view_onset": {"Description": "When the stimulus lit the screen, on the scale of onset", "Units": "s"},
     "view_duration": {"Description": "How long the stretch lasted that observers decided from", "Units": "s"},
 }
+# The others have a meaning in BIDS.
+RESERVED: Final = (*EVENT_COLUMNS, "HED", "stim_file", "channel", "sample", "value")
 SCAN_COLUMNS: Final = {
     "run_id": "run",
     "session": "session",
@@ -122,10 +120,10 @@ def _write_behaviour(recording: Recording, about: Metadata, stem: Path) -> list[
     if shown := _presentation(about):
         task["StimulusPresentation"] = shown
     answers = recording.trials()
-    files = {"events": _events(recording)} | ({"beh": _unreserved(answers)} if len(answers) else {})
+    files = {"events": _events(recording)} | ({"beh": freeing(answers, RESERVED)} if len(answers) else {})
     for suffix, rows in files.items():
         _write_tsv(stem.with_name(f"{stem.name}_{suffix}.tsv"), rows)
-        ours = {name: name.removeprefix("paradigm_") for name in rows.columns}
+        ours = {name: name for name in rows.columns}
         columns = sidecar_columns("trials", ours, about) | {
             n: d for n, d in EVENT_COLUMNS.items() if n in rows
         }
@@ -151,12 +149,8 @@ def _events(recording: Recording) -> pd.DataFrame:
             "view_duration": views["end_s"] - views["start_s"],
         }
     )
-    others = _unreserved(trials.drop(columns=[*IDENTITY, "paradigm", "what_if"]))
+    others = freeing(trials.drop(columns=[*IDENTITY, "paradigm", "what_if"]), RESERVED)
     return pd.concat([leading.round(9), others], axis=1).sort_values("onset", kind="stable")
-
-
-def _unreserved(rows: pd.DataFrame) -> pd.DataFrame:
-    return rows.rename(columns={name: f"paradigm_{name}" for name in {*RESERVED, *EVENT_COLUMNS}})
 
 
 def _instructions(recording: Recording) -> str:

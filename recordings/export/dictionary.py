@@ -28,6 +28,7 @@ DERIVED: Final = {
     "condition": "The viewing condition; empty if the paradigm has none",
     "correct": "1 if the response equals the truth, 0 if not; empty if there was no response",
 }
+MOVED_ASIDE: Final = "paradigm_"
 IN_THE_HEAD: Final = ". Where gaze_frame is head, it is from the head-worn camera's axis instead"
 UNITS: Final = {
     "s": "s",
@@ -39,7 +40,13 @@ UNITS: Final = {
 }
 
 
+def freeing(rows: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
+    """A paradigm may have named a column as the export names one of its own."""
+    return rows.rename(columns={name: MOVED_ASIDE + name for name in names})
+
+
 def meaning(table: str, name: str, abouts: Sequence[Metadata]) -> str:
+    name = name.removeprefix(MOVED_ASIDE)
     joined = DERIVED | COLUMNS["answers"] if table == "trials" else {}
     known = IDENTITY | RECORDINGS | joined | COLUMNS.get(table, {})
     if table == "gaze" and name in ("x_deg", "y_deg") and any(each.gaze_frame == "head" for each in abouts):

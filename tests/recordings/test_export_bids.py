@@ -116,6 +116,15 @@ def test_it_claims_only_what_is_known_and_imports_again_unchanged(
             assert again.metadata.source["geometry"] == pytest.approx(GEOMETRY)
 
 
+def test_a_factor_cannot_take_the_place_of_a_column_of_bids(tmp_path):
+    trials = {"trial": [1], "start_s": [1000.5], "end_s": [1002.5], "duration": ["long"]}
+    path = made_up(tmp_path / "a.h5", {"gaze": two_eyes(), "trials": trials}, factors=("duration",))
+    api.export([path], tmp_path / "bids", format="bids")
+    events = pd.read_csv(next(tmp_path.rglob("*_events.tsv")), sep="\t")
+    assert list(events.loc[0, ["onset", "duration", "paradigm_duration"]]) == [0.5, 2, "long"]
+    assert "factor" in sidecars(tmp_path, "events")[0]["paradigm_duration"]["Description"]
+
+
 def test_events_line_up_with_the_samples(short_simulation, tmp_path):
     api.export([short_simulation], tmp_path, format="bids")
     events = pd.read_csv(next(tmp_path.rglob("*_events.tsv")), sep="\t")
