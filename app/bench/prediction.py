@@ -20,7 +20,7 @@ from gazelock.paradigms.geometry import ARCMIN_DEG, Floats
 
 REFRESH_HZ: Final = (60, 85, 120, 144, 165, 240)
 TRACKER_DELAY_S: Final = 0.002
-# The measured age of the gaze at the flip, less half a sample of the 1 kHz source. Faster screens keep the last.
+# The measured age of the gaze at the flip, less half a sample of its 1 kHz source; interpolated between.
 LATCH_LEAD_S: Final = {60: 0.0026, 144: 0.0019}
 POINTS_A_FRAME: Final = 8
 # Each run starts at several phases of the refresh, since a few movements make up most of the error.
@@ -57,12 +57,17 @@ class Frames(NamedTuple):
     latched_sample: Floats
 
 
+def noise_deg(noise: TrackerNoise, samples: int, rate_hz: float, rng: np.random.Generator) -> Floats:
+    kept = math.exp(-1 / (rate_hz * noise.memory_s))
+    white, fresh = rng.standard_normal((2, samples, 2))
+    lingering = lfilter([math.sqrt(1 - kept**2)], [1, -kept], fresh, 0)
+    total_deg: Floats = noise.white_deg * white + noise.correlated_deg * lingering
+    return total_deg
+
+
 def with_noise(time_s: Floats, eye_deg: Floats, added: TrackerNoise, rng: np.random.Generator) -> Trace:
     rate_hz = 1 / float(np.median(np.diff(time_s)))
-    kept = math.exp(-1 / (rate_hz * added.memory_s))
-    white, fresh = rng.standard_normal((2, *eye_deg.shape))
-    lingering = lfilter([math.sqrt(1 - kept**2)], [1, -kept], fresh, 0)
-    gaze_deg = eye_deg + added.white_deg * white + added.correlated_deg * lingering
+    gaze_deg = eye_deg + noise_deg(added, len(eye_deg), rate_hz, rng)
     return Trace(rate_hz, time_s, eye_deg, gaze_deg, _as_validated(gaze_deg, rate_hz))
 
 
@@ -107,11 +112,11 @@ def data_sets(data_dir: Path, split: Split) -> Iterator[tuple[str, list[Trace]]]
             yield f"{name}, {noise_name}", [with_noise(*eye, added, rng)]
 
 
-def frames_of(trace: Trace, refresh_hz: float, delay_s: float) -> Frames:
+def frames_of(trace: Trace, refresh_hz: float, delay_s: float, phases: int = PHASES) -> Frames:
     time_s, period_s = trace.time_s, 1 / refresh_hz
     lead_s = min(period_s, float(np.interp(refresh_hz, list(LATCH_LEAD_S), list(LATCH_LEAD_S.values()))))
     # The odd start keeps the flips from falling exactly on samples.
-    flip_s = np.arange(time_s[0] + 0.10037, time_s[-1] - 2 * period_s, period_s / PHASES * 1.0001)
+    flip_s = np.arange(time_s[0] + 0.10037, time_s[-1] - 2 * period_s, period_s / phases * 1.0001)
     usual, latched, last = (
         np.searchsorted(time_s, flip_s + offset_s, "right") - 1
         for offset_s in (-period_s - delay_s, -lead_s - delay_s, period_s)

@@ -17,15 +17,16 @@ from gazelock.paradigms.geometry import Floats
 from gazelock.paradigms.view import GRID_S, ViewNote, between
 
 LONGEST_BRIDGED_GAP_S: Final = 0.02
-# One view cannot tell slower noise from drift. The session's measured noise may be slower.
-LONGEST_MEMORY_S: Final = 0.035
-LONGEST_MEMORY_IN_VIEWS: Final = 0.035
+# Of a fixation, or of a second. One view cannot tell slower noise from drift, unless the session measured it.
+LONGEST_MEMORY_SHARE: Final = 0.035
 
 
 class EyeEstimate(NamedTuple):
     path_deg: Floats
     unseen_deg2: float
-    """The variance of the eye's motion that the path lacks, less that of the noise it keeps; both axes summed."""
+    """The variance of the eye about the likeliest path, summed over both axes."""
+    likeliest_deg: Floats | None = None
+    """Given only if the path stands still for want of evidence; otherwise the path is the likeliest."""
 
 
 def estimate_eye_path(note: ViewNote, gaze: Floats) -> Floats:
@@ -35,15 +36,37 @@ def estimate_eye_path(note: ViewNote, gaze: Floats) -> Floats:
 
 def estimate_eye(note: ViewNote, gaze: Floats) -> EyeEstimate:
     time_s, position_deg = _tracked(note, gaze)
-    cuts = np.searchsorted(time_s, np.ravel(note.saccades_s))
-    # Stretches alternate between fixation and saccade. A saccade is far above the noise and is kept as it is.
-    stretches = np.split(position_deg, np.maximum.accumulate(cuts) if len(cuts) else cuts)
-    fixations = [stretch for stretch in stretches[::2] if len(stretch) >= FEWEST_SAMPLES_TO_FIT]
-    unseen_deg2 = 0.0
-    if fixations and time_s[-1] > time_s[0]:
-        rate_hz = (len(time_s) - 1) / (time_s[-1] - time_s[0])
-        unseen_deg2 = _denoise(note, fixations, rate_hz, len(time_s))
-    return EyeEstimate(_on_grid(note, time_s, position_deg - note.tracker_offset_deg), unseen_deg2)
+    position_deg = position_deg - note.tracker_offset_deg
+    fixations = _fixations(note, time_s)
+    transforms = [
+        fft.dct(position_deg[span] - position_deg[span.start], axis=0, norm="ortho") for span in fixations
+    ]
+    if not fixations or time_s[-1] <= time_s[0] or (spectrum := Spectrum(transforms)).is_silent:
+        return EyeEstimate(_on_grid(note, time_s, position_deg), 0.0)
+
+    def filtered(mixture: Mixture) -> tuple[Floats, float]:
+        clean_deg = position_deg.copy()
+        # A saccade is far above the noise and is kept as it is, so there the path moves more than the eye.
+        in_saccades = len(time_s) - sum(map(len, transforms))
+        unseen_deg2 = -in_saccades * (mixture.white_deg2 + mixture.lingering_deg2)
+        for span, transform in zip(fixations, transforms, strict=True):
+            radians = radians_of(len(transform))
+            walk, noise = mixture.walk_power(radians), mixture.noise_power(radians)
+            kept = np.concatenate([[1.0], walk / (walk + noise)])
+            wiener_deg = fft.idct(kept[:, None] * transform, axis=0, norm="ortho")
+            clean_deg[span] = position_deg[span.start] + wiener_deg
+            unseen_deg2 += float((kept[1:] * noise).sum())
+        return _on_grid(note, time_s, clean_deg), 2 * unseen_deg2 / len(time_s)
+
+    rate_hz = (len(time_s) - 1) / (time_s[-1] - time_s[0])
+    expected = note.noise.mixture(rate_hz) if note.noise and note.noise.correlated_deg else None
+    longest_memory = LONGEST_MEMORY_SHARE * min(rate_hz, max(map(len, transforms)))
+    mixture = spectrum.fit(longest_memory, expected)
+    path_deg, unseen_deg2 = filtered(mixture)
+    if mixture.walk_deg2:
+        return EyeEstimate(path_deg, unseen_deg2)
+    likeliest_deg, unseen_deg2 = filtered(spectrum.fit_walk(expected or mixture, evidence=0).mixture)
+    return EyeEstimate(path_deg, unseen_deg2, likeliest_deg)
 
 
 def true_eye_path(note: ViewNote, true_eye: Floats) -> Floats:
@@ -57,29 +80,10 @@ def _tracked(note: ViewNote, rows: Floats) -> tuple[Floats, Floats]:
     return rows[:, tables.TIME], rows[:, tables.POSITION]
 
 
-def _denoise(note: ViewNote, fixations: list[Floats], rate_hz: float, samples: int) -> float:
-    """Filters the fixations in place, and returns the unseen variance over all the view's samples."""
-    transforms = [fft.dct(fixation - fixation[0], axis=0, norm="ortho") for fixation in fixations]
-    spectrum = Spectrum(transforms)
-    if spectrum.is_silent:
-        return 0.0
-    longest = max(map(len, fixations))
-    mixture = spectrum.fit(
-        min(LONGEST_MEMORY_S * rate_hz, LONGEST_MEMORY_IN_VIEWS * longest), _expected(note, rate_hz)
-    )
-    unseen_deg2 = -(samples - sum(map(len, fixations))) * (mixture.white_deg2 + mixture.lingering_deg2)
-    for fixation, transform in zip(fixations, transforms, strict=True):
-        radians = radians_of(len(fixation))
-        walk, noise = mixture.walk_power(radians), mixture.noise_power(radians)
-        kept = walk / (walk + noise)
-        transform[1:] *= kept[:, None]
-        fixation[:] = fixation[0] + fft.idct(transform, axis=0, norm="ortho")
-        unseen_deg2 += float((kept * noise).sum())
-    return 2 * unseen_deg2 / samples
-
-
-def _expected(note: ViewNote, rate_hz: float) -> Mixture | None:
-    return note.noise.mixture(rate_hz) if note.noise and note.noise.correlated_deg else None
+def _fixations(note: ViewNote, time_s: Floats) -> list[slice]:
+    cuts = np.searchsorted(time_s, np.ravel(note.saccades_s))
+    edges = np.maximum.accumulate([0, *cuts, len(time_s)]).reshape(-1, 2).tolist()
+    return [slice(start, stop) for start, stop in edges if stop - start >= FEWEST_SAMPLES_TO_FIT]
 
 
 def _on_grid(note: ViewNote, time_s: Floats, position_deg: Floats) -> Floats:

@@ -67,7 +67,7 @@ def _steady_pieces(position_deg: Floats, rate_hz: float) -> Iterator[Floats]:
     tracked = np.isfinite(position_deg).all(axis=1)
     if tracked.sum() < FEWEST_SAMPLES_TO_FIT:
         return
-    # Closing up lone lost samples hardly changes the spectrum, while cutting at each would leave no slow part.
+    # Closing up lone lost samples hardly changes the spectrum; cutting at each would leave no slow part.
     for event in detect_events(time_s, position_deg):
         if event.kind == "saccade" or event.offset_s - event.onset_s > SETTLING_S:
             steady[(time_s > event.onset_s - SETTLING_S) & (time_s < event.offset_s + SETTLING_S)] = False

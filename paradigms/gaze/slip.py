@@ -1,7 +1,7 @@
 """The slip audit: the retinal motion of the stimulus that remained during a view.
 
-Where the stimulus was drawn is known exactly, tracker noise and all. Only the eye's path is uncertain, and the
-estimate's error is independent of every sample, and so of the drawing. The expected squared slip is therefore
+Where the stimulus was drawn is known exactly, tracker noise and all. Only the eye's path is uncertain. The
+estimate's error is independent of every sample, and so of the drawing. The expected squared slip is thus
 the squared slip against the estimate plus the variance of that error.
 """
 
@@ -27,7 +27,8 @@ def audit_slip(view: View, gaze: Floats, own_gaze_deg: Floats | None = None) -> 
 
 
 def slip_against(view: View, eye: EyeEstimate, own_gaze_deg: Floats | None = None) -> dict[str, float]:
-    tracked = np.isfinite(eye.path_deg[:, 0])
+    eye_deg = eye.path_deg if eye.likeliest_deg is None else eye.likeliest_deg
+    tracked = np.isfinite(eye_deg[:, 0])
     scenes_of_gain: dict[Gain, list[int]] = defaultdict(list)
     for scene_id, scene in view.scenes.items():
         if scene.layers:
@@ -35,13 +36,13 @@ def slip_against(view: View, eye: EyeEstimate, own_gaze_deg: Floats | None = Non
             gains = (layer.gain for layer in scene.layers)
             scenes_of_gain[max(gains, key=lambda gain: math.hypot(*gain[0], *gain[1]))].append(scene_id)
     on_retina_deg = [
-        (view.drawn_for_deg @ np.transpose(gain) - eye.path_deg)[tracked & np.isin(view.scene_ids, scene_ids)]
+        (view.drawn_for_deg @ np.transpose(gain) - eye_deg)[tracked & np.isin(view.scene_ids, scene_ids)]
         for gain, scene_ids in scenes_of_gain.items()
     ]
     followed_deg = view.drawn_for_deg if own_gaze_deg is None else own_gaze_deg
     return {
         "slip_arcmin": _rms_arcmin(on_retina_deg, eye.unseen_deg2),
-        "tracking_error_arcmin": _rms_arcmin([(followed_deg - eye.path_deg)[tracked]], eye.unseen_deg2),
+        "tracking_error_arcmin": _rms_arcmin([(followed_deg - eye_deg)[tracked]], eye.unseen_deg2),
     }
 
 

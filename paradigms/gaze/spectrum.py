@@ -67,38 +67,40 @@ class Spectrum:
         self.is_silent = not self._power_deg2.any()
 
     def fit(self, longest_memory: float, expected: Mixture | None = None) -> Mixture:
-        """The likeliest mixture. Its noise keeps the expected shape, or is white, unless the samples object."""
+        """The likeliest mixture. Its noise has the expected shape, or is white, unless samples object."""
         usual = self.fit_walk(expected or Mixture(1.0))
         shapes, inverse, log_power = _lingering_models()
         rows = len(COARSE_WALKS) * len(LINGERING_TO_WHITE) * max(1, int((longest_memory >= MEMORIES).sum()))
-        _, likelihood = self._score(inverse[:rows], log_power[:rows], COARSE_WALKS)
+        _, likelihood = self._score(inverse[:rows], log_power[:rows], COARSE_WALKS, EVIDENCE_FOR_WALK)
         other = self.fit_walk(shapes[np.argmax(likelihood) // len(COARSE_WALKS)])
         return (
             other if other.log_likelihood > usual.log_likelihood + EVIDENCE_FOR_LINGERING else usual
         ).mixture
 
-    def fit_walk(self, shape: Mixture) -> Fit:
+    def fit_walk(self, shape: Mixture, evidence: float = EVIDENCE_FOR_WALK) -> Fit:
         """The likeliest walk and level of noise, for one shape of noise."""
         power = _candidates(shape, FINE_WALKS)
-        level_deg2, likelihood = self._score(1 / power, np.log(power), FINE_WALKS)
+        level_deg2, likelihood = self._score(1 / power, np.log(power), FINE_WALKS, evidence)
         best = np.argmax(likelihood)
         scale = float(level_deg2[best] / shape.noise_power(BAND_RADIANS[:1])[0])
         walk_deg2 = float(level_deg2[best] * FINE_WALKS[best])
         mixture = Mixture(scale * shape.white_deg2, scale * shape.lingering_deg2, shape.memory, walk_deg2)
         return Fit(mixture, float(likelihood[best]))
 
-    def _score(self, inverse: Floats, log_power: Floats, walks: Floats) -> tuple[Floats, Floats]:
+    def _score(
+        self, inverse: Floats, log_power: Floats, walks: Floats, evidence: float
+    ) -> tuple[Floats, Floats]:
         """Each candidate's best overall level, and its log-likelihood over both axes."""
         total = self._counts.sum()
         level_deg2 = inverse @ self._power_deg2 / total
         likelihood = -total * np.log(level_deg2) - log_power @ self._counts
         by_shape = likelihood.reshape(-1, len(walks))
-        by_shape[:, 1:] -= EVIDENCE_FOR_WALK
+        by_shape[:, 1:] -= evidence
         by_shape[level_deg2.reshape(by_shape.shape) * walks > self._fastest_walk_deg2] = -np.inf
         return level_deg2, likelihood
 
     def _drop_filtered_octaves(self) -> None:
-        """Nothing in the model falls faster than a walk, so where the power does, the tracker has filtered it.
+        """Nothing in the model falls faster than a walk, so power that does was filtered by the tracker.
 
         Those octaves hold most of the coefficients, and fitting them would turn the noise below into a walk.
         """

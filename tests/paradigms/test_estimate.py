@@ -3,8 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gazelock.app.bench.prediction import noise_deg
 from gazelock.paradigms.counters import CounterSet
 from gazelock.paradigms.gaze.estimate import estimate_eye_path
+from gazelock.paradigms.gaze.noise import TrackerNoise
 from support.views import note, random_walk_deg
 
 TIME_S = (np.arange(1200) - 99.5) / 1000
@@ -27,6 +29,40 @@ def test_drift_is_recovered_from_under_the_noise(noise_arcmin, error_arcmin):
     eye_deg = random_walk_deg(rng, 1200)
     estimate = estimate_eye_path(note(), gaze(eye_deg + rng.normal(0, noise_arcmin / 60, eye_deg.shape)))
     assert (estimate - eye_deg[IN_VIEW]).std() * 60 < error_arcmin
+
+
+@pytest.mark.parametrize(("memory_s", "measured"), [(0.002, False), (0.02, False), (0.06, True)])
+def test_lingering_noise_on_a_motionless_eye_does_not_pass_for_drift(memory_s, measured):
+    rng, noise = (
+        np.random.default_rng(4),
+        TrackerNoise(white_deg=0.01, correlated_deg=0.03, memory_s=memory_s),
+    )
+    view = note(noise=noise if measured else None)
+    paths = [estimate_eye_path(view, gaze(noise_deg(noise, 1200, 1000, rng))) for _ in range(100)]
+    assert sum(np.ptp(path, axis=0).max() > 1e-9 for path in paths) <= 3
+
+
+def test_noise_that_the_tracker_has_smoothed_does_not_pass_for_drift():
+    rng, kernel = np.random.default_rng(5), np.array([1, 4, 6, 4, 1]) / 16
+    noises = [
+        np.apply_along_axis(np.convolve, 0, rng.normal(0, 0.03, (1204, 2)), kernel, "valid")
+        for _ in range(50)
+    ]
+    assert sum(np.ptp(estimate_eye_path(note(), gaze(noise)), axis=0).max() > 1e-9 for noise in noises) <= 2
+
+
+@pytest.mark.parametrize("stated", [None, TrackerNoise(correlated_deg=0.2, memory_s=0.05)])
+def test_drift_is_recovered_from_under_lingering_noise_whatever_the_session_measured(stated):
+    rng, errors_deg = np.random.default_rng(6), []
+    for _ in range(20):
+        eye_deg = random_walk_deg(rng, 1200)
+        measured_deg = eye_deg + noise_deg(
+            TrackerNoise(white_deg=1 / 60, correlated_deg=2 / 60), 1200, 1000, rng
+        )
+        errors_deg.append(
+            (estimate_eye_path(note(noise=stated), gaze(measured_deg)) - eye_deg[IN_VIEW]).std()
+        )
+    assert np.mean(errors_deg) * 60 < 0.95
 
 
 def test_a_saccade_stays_sharp_the_offset_is_removed_and_a_blink_stays_missing():
