@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Final
 
 import numpy as np
+from pydantic import Field
 
 from gazelock.app.engine.memory import Past
 from gazelock.app.engine.session import Session
@@ -16,10 +17,12 @@ from gazelock.app.replay.recorded_eye import RecordedGaze, RecordedTracker, Skip
 from gazelock.app.resume import with_earlier_thresholds
 from gazelock.app.simulation import SpooledWorld
 from gazelock.app.storage import describe
+from gazelock.hardware.rig import Rig, load_rig
 from gazelock.hardware.trackers.base import NO_SAMPLES
 from gazelock.paradigms import tables
 from gazelock.paradigms.catalog import blame_file
 from gazelock.paradigms.errors import GazelockError
+from gazelock.paradigms.gaze.noise import TrackerNoise
 from gazelock.paradigms.geometry import Floats, Point
 from gazelock.paradigms.paradigm import MAX_TRIALS, Paradigm, Trial
 from gazelock.paradigms.phases import After, Fixation, Landing, Outcome, Phase, SaccadeOnset
@@ -41,7 +44,15 @@ DRIFT_CHECK_S: Final = 0.5
 MOST_PHASES: Final = 1000
 
 
-class ReplayPlan(Plan):
+class _ReplayRig(Rig):
+    recorded_noise: TrackerNoise = Field(exclude=True)
+
+    @property
+    def noise(self) -> TrackerNoise:
+        return self.recorded_noise
+
+
+class _ReplayPlan(Plan):
     @property
     def by_person(self) -> bool:
         return False
@@ -88,7 +99,13 @@ def plan_replay(
     )
     if not plan.networks:
         raise GazelockError("Only networks answer in a replay, and this one has none. Name one with --model.")
-    return ReplayPlan(**{**dict(with_earlier_thresholds(plan)), "pilot": about.pilot})
+    # Only with its own tracker does a rig have the delays that `check` measured.
+    own = load_rig(rig, {key.removeprefix("rig."): v for key, v in settings.items() if key not in given})
+    played = plan.rig.tracker.model_copy(update={"delay_s": own.tracker.delay_s})
+    mixed = _ReplayRig(
+        **{**dict(plan.rig), "screen": own.screen, "tracker": played}, recorded_noise=gaze.noise()
+    )
+    return _ReplayPlan(**{**dict(with_earlier_thresholds(plan)), "rig": mixed, "pilot": about.pilot})
 
 
 def _check_trials(protocol: Protocol) -> float:
@@ -148,7 +165,7 @@ def run_trials(plan: Plan, gaze: RecordedGaze, out: Path) -> None:
     Spool.create(spool_path(out), about)
     display = SkippingDisplay(plan.rig.screen.refresh_hz, gaze, delay_s)
     with closing(Spool(spool_path(out), durable=False)) as spool, progress_bar("Cutting trials") as progress:
-        world = _ReplayWorld(gaze, delay_s, spool, progress)
+        world = _ReplayWorld(gaze, plan.rig, spool, progress)
         Session(plan, display, world, Past()).run()
         world.save()
     build_recording(out, lambda writer: writer.clear("answers"))
@@ -172,9 +189,11 @@ def _say_yield(gaze: RecordedGaze, out: Path, until_s: float) -> None:
 
 class _ReplayWorld(SpooledWorld):
     def __init__(
-        self, gaze: RecordedGaze, delay_s: float, spool: Spool, progress: Callable[[int, int], None]
+        self, gaze: RecordedGaze, rig: Rig, spool: Spool, progress: Callable[[int, int], None]
     ) -> None:
         super().__init__(spool, progress)
+        delay_s, self._noise = rig.tracker.delay_s, rig.noise.model_dump()
+        self.mark("facts", {"tracker_noise": self._noise})
         self._tracker, self.gaze_rate_hz = RecordedTracker(gaze, delay_s), gaze.rate_hz
         self._last_s = float(gaze.ends_s[-1]) + delay_s
 
@@ -185,13 +204,12 @@ class _ReplayWorld(SpooledWorld):
             self._unsaved["gaze"].append(rows)
         return rows
 
-    def look_at(self, target_deg: Point, seen_at_s: float) -> None:
-        pass
-
     def mark(self, kind: str, body: Mapping[str, Any]) -> None:
         if kind == "view":
-            body = {**body, "tracker_offset_deg": self._fixated_deg(body["start_s"])}
-        super().mark(kind, body)
+            body = {**body, "noise": self._noise, "tracker_offset_deg": self._fixated_deg(body["start_s"])}
+        # The engine's messages speak of an operator and a tracker, and there is neither.
+        if kind != "message":
+            super().mark(kind, body)
 
     def _fixated_deg(self, until_s: float) -> Point:
         """Old data wander by half a small retina, faster than the engine's median of fixations follows."""

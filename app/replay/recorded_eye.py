@@ -11,6 +11,7 @@ from gazelock.hardware.trackers.base import ScheduledTracker
 from gazelock.paradigms import tables
 from gazelock.paradigms.errors import GazelockError
 from gazelock.paradigms.gaze.estimate import LONGEST_BRIDGED_GAP_S
+from gazelock.paradigms.gaze.noise import TrackerNoise, measure_noise
 from gazelock.paradigms.geometry import Floats
 from gazelock.recordings.reader import Recording
 
@@ -18,6 +19,7 @@ from gazelock.recordings.reader import Recording
 PAUSE_S: Final = 1.0
 BLOCK_ROWS: Final = 16384
 SAMPLES_FOR_A_MEDIAN: Final = 200_000
+NOISE_STRETCH_S, NOISE_STRETCHES = 0.6, 30
 POSITIONS: Final = [
     tables.POSITION,
     *(slice(eye.start, eye.start + 2) for eye in tables.EYE_AND_PUPIL.values()),
@@ -54,6 +56,19 @@ class RecordedGaze:
     def _median_deg(self, first: int, end: int) -> Floats:
         rows = slice(first, end, math.ceil((end - first) / SAMPLES_FOR_A_MEDIAN))
         return median_deg(self.recording.array("gaze", ("x_deg", "y_deg"), rows))
+
+    def noise(self) -> TrackerNoise:
+        """From stretches spread over the recording, as a validation would have measured it."""
+        rows, length = self.recording.rows("gaze"), round(NOISE_STRETCH_S * self.rate_hz)
+        firsts = range(0, rows, max(length, rows // NOISE_STRETCHES))
+        stretches = [self.centred_rows(slice(first, first + length)) for first in firsts]
+        whole = [part[:, tables.POSITION] for part in stretches if np.ptp(part[:, tables.TIME]) < PAUSE_S]
+        try:
+            return measure_noise(whole, self.rate_hz)
+        except GazelockError:
+            raise GazelockError(
+                f"{self.recording.path} holds no steady gaze. Use a recording in which the eye was found."
+            ) from None
 
     def centred_rows(self, rows: slice) -> Floats:
         gaze = self.recording.array("gaze", list(tables.GAZE), rows)

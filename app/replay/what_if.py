@@ -11,13 +11,15 @@ from gazelock.app.replay.activations import GROUP
 from gazelock.models.observer import Description, MovementSignal
 from gazelock.paradigms import tables
 from gazelock.paradigms.errors import GazelockError, Settings
+from gazelock.paradigms.gaze.estimate import EyeEstimate
+from gazelock.paradigms.gaze.slip import slip_against
 from gazelock.paradigms.geometry import Floats
 from gazelock.paradigms.seeds import derive_seed
 from gazelock.paradigms.view import GAZE_MARGIN_S
 from gazelock.recordings.events import add_gaze_events
 from gazelock.recordings.format import COLUMNS, Metadata
 from gazelock.recordings.reader import Recording
-from gazelock.recordings.views import stored_note
+from gazelock.recordings.views import stored_note, stored_views
 from gazelock.recordings.writer import RecordingWriter
 
 # Views that differ by less, in seconds, count as equally long and may exchange their gaze.
@@ -68,18 +70,17 @@ def apply_what_if(
     copy.clear("answers")
     copy.clear("true_eye")
     copy.file.pop(GROUP, None)
+    changed = trials.assign(threshold=np.nan)
+    if not what_if.changes_view:
+        _replace_trials(copy, changed)
+        return
     views = {row["trial"]: row for row in source.table("views").to_dict("records")}
     donors = {trial: trial for trial in views}
-    changed = trials.assign(threshold=np.nan)
-    if what_if.changes_view:
-        measures = [name for name in trials if name not in (*COLUMNS["trials"], *about.factors)]
-        changed = changed.rename(columns={name: f"source_{name}" for name in measures})
+    measures = [name for name in trials if name not in (*COLUMNS["trials"], *about.factors)]
+    changed = changed.rename(columns={name: f"source_{name}" for name in measures})
     if what_if.gaze == "other-trial":
         donors |= _donors([views[trial] for trial in trials.query("valid == 1")["trial"]], seed)
         changed["gaze_of_trial"] = trials["trial"].map(donors)
-    _replace_trials(copy, changed)
-    if not what_if.changes_view:
-        return
     if what_if.changes_eye:
         events = source.table("events")
         for table in ("gaze", "events", "online_events"):
@@ -92,6 +93,12 @@ def apply_what_if(
         progress(done, len(views))
     if what_if.changes_eye:
         add_gaze_events(copy)
+    # Nothing of this path is unseen: it is the networks' eye, exactly.
+    slips = {
+        view.note.trial: slip_against(view, EyeEstimate(eye_deg, unseen_deg2=0.0))["slip_arcmin"]
+        for view, eye_deg in stored_views(copy)
+    }
+    _replace_trials(copy, changed.assign(slip_arcmin=trials["trial"].map(slips)))
 
 
 def _replace_trials(copy: RecordingWriter, trials: pd.DataFrame) -> None:
@@ -108,7 +115,7 @@ def _donors(views: list[Row], seed: int) -> dict[int, int]:
     if len(views) < 2:
         raise GazelockError("gaze=other-trial needs at least 2 valid trials. Use a longer recording.")
     rng = np.random.default_rng(derive_seed(seed, "other-trial"))
-    donors = {}
+    donors: dict[int, int] = {}
     for group in _of_like_length(views):
         order = rng.permutation([view["trial"] for view in group]).tolist()
         donors |= dict(zip(order, order[1:] + order[:1], strict=True))

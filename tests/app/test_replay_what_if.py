@@ -14,6 +14,7 @@ ANSWER = ["trial", "response", "confidence"]
 @pytest.fixture(scope="module")
 def source(tmp_path_factory):
     settings = {"frequencies": "high", "high_contrasts": 0.05, "saccade": False, "stimulus_s": 0.6}
+    settings["rig.predict"] = False
     settings |= {"conditions": "normal,stabilized,playback", "iti_s": 0, "fixation_s": 0.2, "mask_s": 0.05}
     path = tmp_path_factory.mktemp("what-if") / "source.h5"
     return api.simulate("stabilization", path, trials=48, seed=2, settings=settings)
@@ -103,10 +104,11 @@ def test_a_delay_lags_the_layers_and_undoes_stabilization(source, changed):
         .query("condition == 'normal'")[ANSWER]
         .equals(yoked(source).query("condition == 'normal'")[ANSWER])
     )
-    stabilized = [
-        yoked(path).query("condition == 'stabilized'")["confidence"].mean() for path in (source, late)
+    assert accuracy(late, "stabilized") > accuracy(source, "stabilized") + 0.15
+    slips = [
+        yoked(path).query("condition == 'stabilized'")["slip_arcmin"].median() for path in (source, late)
     ]
-    assert stabilized[1] > stabilized[0] + 0.1
+    assert slips[1] > 3 * slips[0]
 
 
 def test_each_trial_lends_its_gaze_once_and_stabilized_layers_follow_it(source, changed):
