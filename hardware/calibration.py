@@ -1,11 +1,12 @@
 """Where calibration targets go, and the correction fitted to the gaze at them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Final, Literal, TypeAlias
 
 import numpy as np
 from pydantic import Field
 
+from gazelock.hardware.trackers.base import Marker
 from gazelock.paradigms import tables
 from gazelock.paradigms.errors import Settings
 from gazelock.paradigms.geometry import Floats, Geometry, Point
@@ -22,6 +23,7 @@ CORNERS: Final = [(-1, 1), (1, 1), (-1, -1), (1, -1)]
 LAYOUTS: Final = {5: CROSS, 9: CROSS + CORNERS, 13: CROSS + CORNERS + [(x / 2, y / 2) for x, y in CORNERS]}
 # Validation tests places that the fit has not seen.
 VALIDATION_REACH: Final = 0.75
+CLEAR_OF_MARKERS_DEG: Final = 0.5
 FEWEST_TARGETS: Final = 4
 # A target that the others' fit misses by this much more than it misses them was not being looked at.
 OUTLIER_DEG, OUTLIER_TIMES = 1.0, 4.0
@@ -41,9 +43,19 @@ class CalibrationSettings(Settings):
     max_drift_deg: float = Field(0.75, gt=0, description="Past this twice running, it calibrates again")
 
 
-def targets_deg(screen: Geometry, settings: CalibrationSettings, reach: float = 1.0) -> list[Point]:
-    half_deg = reach * settings.area_fraction * np.array(screen.half_size_deg)
-    return [(x_deg, y_deg) for x_deg, y_deg in (np.array(LAYOUTS[settings.points]) * half_deg).tolist()]
+def targets_deg(
+    screen: Geometry, settings: CalibrationSettings, reach: float = 1.0, markers: Sequence[Marker] = ()
+) -> list[Point]:
+    """A target that a marker would hide is moved towards the centre."""
+    half_px = np.array([screen.width_px, screen.height_px]) / 2
+    places_px = np.array(LAYOUTS[settings.points]) * reach * settings.area_fraction * half_px
+    for marker in markers:
+        half_side_px = marker.cell_px * len(marker.cells) / 2
+        centre_px = (np.add((marker.left_px, marker.top_px), half_side_px) - half_px) * (1, -1)
+        for _ in range(20):
+            clearance_px = np.abs(places_px - centre_px).max(axis=1) - half_side_px
+            places_px[clearance_px < CLEAR_OF_MARKERS_DEG * screen.px_per_deg] *= 0.95
+    return [(x_deg, y_deg) for x_deg, y_deg in screen.to_deg(places_px).tolist()]
 
 
 def fit_correction(targets: list[Point], samples: list[Floats]) -> Correction:

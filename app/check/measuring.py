@@ -46,7 +46,7 @@ def measure_rig(plan: Plan) -> Measured:
     rig = plan.rig
     bare = {
         "screen": rig.screen.model_copy(update={"panel_delay_s": 0.0}),
-        "tracker": rig.tracker.model_copy(update={"delay_s": 0.0}),
+        "tracker": rig.tracker.for_check(),
         "predict": False,
     }
     plan = plan.model_copy(update={"rig": rig.model_copy(update=bare), "networks": ()})

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from gazelock.app.cli.common import Device, Models, Rig, Sets, api, pairs
+from gazelock.app.cli.common import Device, Models, Out, Rig, Sets, api, pairs
 
 commands = typer.Typer()
 
@@ -35,3 +35,13 @@ def greys(rig: Rig) -> None:
     from gazelock.app.check.greys import show_greys
 
     print(show_greys(rig))
+
+
+@commands.command()
+def markers(rig: Rig, out: Out) -> None:
+    """Write a Neon rig's bezel markers as a PDF, to print at true size."""
+    from gazelock.hardware.neon.sheet import write_marker_sheet
+    from gazelock.hardware.rig import load_rig
+
+    write_marker_sheet(load_rig(rig), out)
+    print(out)

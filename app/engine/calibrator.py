@@ -126,7 +126,9 @@ class Calibrator:
 
     def _shuffled(self, reach: float) -> list[Point]:
         """The centre comes first, where the eye already is."""
-        centre, *others = targets_deg(self._rig.screen, self._rig.calibration, reach)
+        centre, *others = targets_deg(
+            self._rig.screen, self._rig.calibration, reach, self._stage.display.markers
+        )
         return [centre, *(others[index] for index in self._rng.permutation(len(others)))]
 
     def _target(self, at_deg: Sequence[float]) -> Layer:

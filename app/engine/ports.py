@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
+from gazelock.hardware.trackers.base import Marker
 from gazelock.paradigms.geometry import Floats, Point
 from gazelock.paradigms.phases import GazePath
 from gazelock.paradigms.scene import Scene, Texture
@@ -11,6 +12,7 @@ from gazelock.paradigms.view import ViewNote
 
 class Display(Protocol):
     period_s: float
+    markers: Sequence[Marker]
     patch_is_lit: bool
     """The photodiode's patch, if the rig has one, from the next frame on."""
 

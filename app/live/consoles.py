@@ -1,5 +1,6 @@
 """The supervisor's side of its consoles. One may attach at any time, and is first told what it missed."""
 
+import time
 from collections import deque
 from typing import Final
 
@@ -21,6 +22,7 @@ class Consoles:
         self._history: list[tuple[str, dict[str, object]]] = []
         self._notices: deque[Letter] = deque(maxlen=REMEMBERED_NOTICES)
         self._states: dict[str, Letter] = {}
+        self._viewed_s: dict[int, float] = {}
 
     def __contains__(self, channel: Channel) -> bool:
         return channel in self._channels
@@ -37,6 +39,11 @@ class Consoles:
         channel.drop()
 
     def tell(self, letter: Letter) -> None:
+        if letter.kind == "view":
+            self._viewed_s[letter.fields["trial"]] = time.monotonic()
+        elif letter.kind == "answered" and letter.fields["trial"] in self._viewed_s:
+            lag_s = time.monotonic() - self._viewed_s[letter.fields["trial"]]
+            letter = Letter(letter.kind, {**letter.fields, "lag_s": lag_s})
         if letter.kind in STATES:
             self._states[letter.kind] = letter
         elif letter.kind in HISTORY:

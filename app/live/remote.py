@@ -9,7 +9,7 @@ Letters, by kind:
 - `textures`: those of the coming `trial`; see `texture_post`.
 - `view`: a `ViewNote`, as a view ends.
 - `stored`: a trial's `row` with the participant's `response`, once it is safe. A withdrawn trial comes again.
-- `observer`: its `description`. `answered`: an `observer`'s `rows` for a `trial`.
+- `observer`: its `description`. `answered`: an `observer`'s `rows` for a `trial`, `lag_s` after its view.
 - `notice`: `text` for the operator. `closing`: the tracker's own files are being fetched.
 - `ended`: `complete`, and any `failure`. The recording is built once `RunFile.is_alive` is false.
 - `CLOSED`: last. If `ended` did not come, attach again while the session is alive.

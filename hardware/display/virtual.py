@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Final
 
+from gazelock.hardware.trackers.base import Marker
 from gazelock.paradigms.geometry import Point
 from gazelock.paradigms.scene import Scene, Texture
 
@@ -12,6 +13,7 @@ LATCH_LEAD_S: Final = 0.001
 
 class VirtualDisplay:
     def __init__(self, refresh_hz: float, start_s: float = 0.0, lead_s: float = LATCH_LEAD_S) -> None:
+        self.markers: Sequence[Marker] = ()
         self.patch_is_lit = False
         self._lead_s = lead_s
         self.period_s = 1 / refresh_hz

@@ -47,6 +47,7 @@ class WindowDisplay:
         self._check_size()
         self.painter = Painter(self.window, screen)
         self._overlay: Overlay | None = None
+        self.markers: Sequence[Marker] = ()
         self.patch_is_lit = False
         self._keyboard = Keyboard(clock)
         if not screen.virtual_refresh:
@@ -79,6 +80,7 @@ class WindowDisplay:
         return {"centre": (left + width / 2, top + height / 2), "px_per_point": self._px_per_point}
 
     def set_overlay(self, markers: Sequence[Marker], photodiode: Photodiode | None) -> None:
+        self.markers = markers
         self._overlay = Overlay(self._screen, markers, photodiode) if markers or photodiode else None
 
     def load(self, textures: Iterable[Texture]) -> None:

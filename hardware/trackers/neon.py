@@ -51,6 +51,9 @@ class NeonSettings(TrackerSettings):
     def shows_markers(self) -> bool:
         return True
 
+    def for_check(self) -> TrackerSettings:
+        return super().for_check().model_copy(update={"record": False})
+
     def open(self, surroundings: Surroundings) -> Tracker:
         from gazelock.hardware.neon.tracker import NeonTracker
 

@@ -41,6 +41,10 @@ class TrackerSettings(Settings):
         """Whether it needs markers that the participant can see, on the screen or around it."""
         return False
 
+    def for_check(self) -> "TrackerSettings":
+        """With no delay assumed, and leaving no recording on the device."""
+        return self.model_copy(update={"delay_s": 0.0})
+
     def open(self, surroundings: "Surroundings") -> "Tracker":
         """Connect, within a limit, or raise `GazelockError` with the cause and the remedy."""
         raise NotImplementedError

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import psutil
 import pylsl
+import tomlkit
 
 GAZELOCK = str(Path(sys.executable).with_name("gazelock"))
 
@@ -60,9 +61,9 @@ def press(key):
 
 
 class Run:
-    def __init__(self, *arguments):
+    def __init__(self, *arguments, command="run"):
         self.process = subprocess.Popen(
-            [GAZELOCK, "run", *map(str, arguments)],
+            [GAZELOCK, command, *map(str, arguments)],
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
@@ -166,3 +167,28 @@ def typist(run, keys, on_marker=None):
         listener.typed, listener.may_go_on = typed, True
         threading.Thread(target=go_on, daemon=True).start()
         yield listener
+
+
+def write_driver_rig(folder, device, **tables):
+    """For an emulated tracker, with a short calibration."""
+    tables = {"tracker": device.settings, "calibration": {"points": 5, "target_s": 0.5}} | tables
+    (folder / "rig.toml").write_text(SMALL_SCREEN + tomlkit.dumps(tables))
+    return folder / "rig.toml"
+
+
+def follower(device, error=lambda x_deg, y_deg: (x_deg, y_deg)):
+    """An `on_marker` that sends an emulated eye to each target, with the tracker's error."""
+
+    def follow(message):
+        body = message["body"]
+        if message["kind"] == "phase" and body["name"] in (
+            "calibration",
+            "validation",
+            "drift check",
+            "fixate",
+            "cue",
+        ):
+            for layer in json.loads(body["scene_json"])["layers"]:
+                device.look_at(*error(*layer["at_deg"]))
+
+    return follow
