@@ -73,7 +73,7 @@ class StudySize:
                 "(--trials, --pilot-data), use a faster rig, or name the least effect that matters with "
                 "--effect-points."
             )
-            return "\n\n".join(fill(part, 100) for part in parts)
+            return "\n\n".join(fill(part, 100, break_on_hyphens=False) for part in parts)
         parts.append(
             f"Assumed: a mean effect of {abs(assumed.effect_points):.1f} points"
             f"{', as you gave it' * self.is_effect_given}, which varies normally between people with an "
@@ -93,7 +93,9 @@ class StudySize:
         )
         one = self.trials_for_one or f"over {MOST_TRIALS:,}"
         alone = f"To find it in one person who has that effect: {one} valid trials."
-        return "\n\n".join([*(fill(part, 100) for part in parts), as_text(needed), alone])
+        return "\n\n".join(
+            [*(fill(part, 100, break_on_hyphens=False) for part in parts), as_text(needed), alone]
+        )
 
 
 def check_targets(

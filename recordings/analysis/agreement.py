@@ -30,9 +30,12 @@ def consistency(group: Group) -> pd.DataFrame:
 def group_consistency(units: pd.DataFrame) -> pd.DataFrame:
     by = ["cell", *MODEL]
     table = across_units(units, by, "kappa")
-    for index, row in table[(table["observer"] == SHARED) & (table["participants"] > 1)].iterrows():
-        own = units[(units["cell"] == row["cell"]) & (units["observer"] == SHARED)].dropna(subset="kappa")
-        table.loc[[index], ["ci_low", "ci_high", "interval_over"]] = _among_participants(own)
+    rows = table.to_dict("records")
+    for row in rows:
+        if row["observer"] == SHARED and row["participants"] > 1:
+            own = units[(units["cell"] == row["cell"]) & (units["observer"] == SHARED)].dropna(subset="kappa")
+            row["ci_low"], row["ci_high"], row["interval_over"] = _among_participants(own)
+    table = pd.DataFrame(rows, columns=table.columns)
     statuses = units.groupby(by, sort=False)["status"].agg(_status).reset_index()
     table = statuses.merge(table, "left", by)
     return table.assign(ci_low=table["ci_low"].clip(lower=-1), ci_high=table["ci_high"].clip(upper=1))

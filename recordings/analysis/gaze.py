@@ -45,7 +45,8 @@ def summarise_gaze(recording: Recording) -> GazeSummary:
     saccade_s, event_s = (rows[["onset_s", "offset_s"]].to_numpy(float) for rows in (saccades, events))
     peaks_deg_s = np.full(len(saccades), np.nan)
     step_s = usual_step_s(recording.file["gaze"]["time_s"][:CHUNK_ROWS])
-    lost, skipped, windows = 0, 0, [np.empty((0, len(WINDOW_COLUMNS)))]
+    lost = skipped = 0
+    windows: list[Floats] = [np.empty((0, len(WINDOW_COLUMNS)))]
     for start in range(0, count, CHUNK_ROWS):
         rows = slice(start, start + CHUNK_ROWS)
         time_s, x_deg, y_deg = (recording.file["gaze"][name][rows] for name in ("time_s", "x_deg", "y_deg"))

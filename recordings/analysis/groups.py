@@ -16,12 +16,13 @@ from gazelock.paradigms.errors import GazelockError
 from gazelock.paradigms.protocol import Protocol
 from gazelock.recordings.analysis import scoring
 from gazelock.recordings.analysis.contrast import numbered
-from gazelock.recordings.analysis.runs import Run
+from gazelock.recordings.analysis.runs import TRACKING_ERROR, Run
 
 UNIT: Final = ["participant", "observer", "instance", "observer_kind", "gaze_mode"]
 MODEL: Final = ["observer", "observer_kind", "gaze_mode"]
 BOOKKEEPING: Final = ("trials", "practice_trials", "break_every")
 EYES: Final = {"person": "", "simulated": "simulated", "recorded": "recorded gaze"}
+UNNAMED: Final = "unknown"
 NO_CHANGE: Final = ("recorded", "intact")
 
 
@@ -31,6 +32,7 @@ class Group:
     def __init__(self, name: str, runs: Sequence[Run]) -> None:
         self.name, self.runs, self.about = name, runs, runs[0].metadata
         self.chance = 1 / len(self.about.task.responses) if self.about.task else np.nan
+        self.is_what_if = "what_if" in self.about.replay
         self._scored: dict[tuple[bool, bool], pd.DataFrame] = {}
 
     @property
@@ -67,6 +69,9 @@ class Group:
                 for r in self.runs
             ]
         )
+        if self.is_what_if:
+            # It describes the trials as they were run.
+            trials[TRACKING_ERROR] = np.nan
         return self.labelled(trials[trials["block"] > 0], scoring.cell_factors(trials, self.about))
 
     @cached_property
@@ -74,7 +79,7 @@ class Group:
         """Those that a built-in paradigm declares. A lab's own code is never run on a recording's word."""
         trials = self.scored()
         cells: list[Any] = (
-            trials[trials.columns.intersection(self.about.factors)].drop_duplicates().to_dict("records")
+            trials[trials.columns.intersection(list(self.about.factors))].drop_duplicates().to_dict("records")
         )
         declared = {effect.name: effect for run in self.runs for effect in _declared(run)}
         measured = [effect for effect in declared.values() if effect.is_measured_by(cells)]
@@ -91,7 +96,7 @@ class Group:
                 families.setdefault(name + (", matched" if spec.get("matched_to") else noise), []).append(
                     (index, spec)
                 )
-        names = {}
+        names: dict[str, str] = {}
         for family, members in families.items():
             places = [(index, spec.get("instance", 0)) for index, spec in members]
             weights = {(spec.get("instance", 0), spec.get("weights", "")) for _, spec in members}
@@ -140,6 +145,7 @@ def _title(run: Run) -> str:
     about, what_if = run.metadata, what_if_words(run)
     marks = [
         EYES[run.eye] if about.paradigm else "",
+        "simulated" if run.eye == "recorded" and run.is_simulated else "",
         "relative to the head" if about.gaze_frame == "head" else "",
         what_if and f"what if: {what_if}",
         f"pilot {about.participant}" if about.pilot else "",

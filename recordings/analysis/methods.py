@@ -6,13 +6,13 @@ from typing import Any, Final
 
 import pandas as pd
 
-from gazelock.recordings.analysis.groups import Group, what_if_words
+from gazelock.recordings.analysis.groups import UNNAMED, Group, what_if_words
 from gazelock.recordings.analysis.runs import Run
 from gazelock.recordings.format import Metadata
 
 EYE_WORDS: Final = {"left": "the left eye", "right": "the right eye", "both": "both eyes"}
 DEVICE_KEYS: Final = ("manufacturer", "model")
-VERSION_KEYS: Final = ("version", "firmware")
+VERSION_KEYS: Final = ("version", "firmware", "pylink")
 
 
 class Methods:
@@ -44,11 +44,17 @@ class Methods:
 
     def _design(self) -> None:
         group, about, say = self._group, self._group.about, self._sentences.append
-        people = _count(len(group.participants), "participant")
+        kind = "simulated participant" if group.runs[0].is_simulated else "participant"
+        people = (
+            "an unrecorded number of people"
+            if UNNAMED in group.participants
+            else _count(len(group.participants), kind)
+        )
         sessions = _count(len(group.runs), "session")
         software = _either(s.software.get("gazelock", "") for r in group.runs for s in r.metadata.segments)
         if not about.paradigm:
             say(f"Gaze from {people} ({sessions}) was imported into gazelock {software}.")
+            self._say("The source's format was {}", lambda a: a.source.get("format"))
             return
         task = f"the {about.paradigm} task of gazelock {software}"
         if self._eye == "recorded":
@@ -56,8 +62,7 @@ class Methods:
                 f"Gaze recorded from {people} ({sessions}) was played through {task}; only networks answered."
             )
         elif self._eye == "simulated":
-            observers = _count(len(group.participants), "simulated participant")
-            say(f"No person took part: {observers} did {task} in {sessions}.")
+            say(f"No person took part: {people} did {task} in {sessions}.")
         else:
             say(f"{people} did {task} in {sessions}.")
         if changed := what_if_words(group.runs[0]):
@@ -103,7 +108,7 @@ class Methods:
             )
         self._say("It reported {}", lambda a: _device(a, VERSION_KEYS), "its software and firmware versions")
         eyes = {id(run.metadata): _recorded_eyes(run) for run in self._group.runs}
-        self._say("The recording holds {}", lambda a: eyes[id(a)], "the eyes recorded")
+        self._say("The data hold {}", lambda a: eyes[id(a)], "the eyes recorded")
 
     def _calibration(self) -> None:
         checks, quality = self._tables["validations"], self._tables["quality"]
@@ -133,9 +138,10 @@ class Methods:
                 f"{_spread(60 * quality['sd_deg'], '′')} SD (medians of 200 ms windows without saccades)"
             )
         self._sentences.append(f"As measured, {_listed(facts)}.")
+        small = ", and those under 1° counted as microsaccades" * (self._group.about.gaze_frame == "screen")
         self._sentences.append(
             "Saccades were detected offline as peaks of speed above the local noise, after Engbert and "
-            "Kliegl (2003), and those under 1° counted as microsaccades."
+            f"Kliegl (2003){small}."
         )
 
     def _latency(self) -> None:
@@ -205,7 +211,7 @@ def _simulated_tracker(about: Metadata) -> str:
 
 def _device(about: Metadata, endings: tuple[str, ...]) -> str:
     """From the facts whose names end so."""
-    facts = dict(about.source.get("tracker", {}))
+    facts: dict[str, Any] = {}
     for segment in about.segments:
         facts |= segment.facts.get("tracker", {})
     found = {name: value for name, value in facts.items() if name.endswith(endings) and value}

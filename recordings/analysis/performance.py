@@ -28,12 +28,17 @@ def _selections(group: Group) -> Iterator[tuple[str, pd.DataFrame]]:
 
 
 def accuracy(group: Group) -> pd.DataFrame:
-    parts = [
-        scoring.score(trials, ["cell", "participant"]).assign(trials=name)
-        for name, trials in _selections(group)
-    ]
-    table = pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
-    return table[["trials", "cell", *UNIT, *scoring.SCORES]]
+    """Wilson's intervals, widened where stimuli were repeated."""
+    rows, keys = [], ["cell", *UNIT]
+    for name, trials in _selections(group):
+        correct, stimulus = trials["correct"].to_numpy(), trials["stimulus_seed"].to_numpy()
+        level, unit = numbered(trials, [group.about.level]), numbered(trials, keys)
+        places = np.split(np.argsort(unit, kind="stable"), np.cumsum(np.bincount(unit))[:-1])
+        for key, own in zip(trials[keys].drop_duplicates().to_numpy(), places, strict=False):
+            n, k = len(own), int(correct[own].sum())
+            inflation = repeat_inflation(correct[own], level[own], stimulus[own])
+            rows.append((name, *key, n, k, k / n, *scoring.wilson_interval(k / inflation, n / inflation)))
+    return pd.DataFrame(rows, columns=["trials", *keys, *scoring.SCORES])
 
 
 def group_accuracy(units: pd.DataFrame) -> pd.DataFrame:

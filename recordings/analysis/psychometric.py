@@ -58,7 +58,7 @@ def fit_psychometric(levels: Floats, correct: Floats, chance: float, weight: flo
         return Fit("too few trials")
     x, n, k = pooled(log_levels, correct, MOST_LEVELS)
     lowest, highest = log_levels.min(), log_levels.max()
-    spreads = np.linspace(*np.log(SPREAD_LIMITS), GRID[1] + 1)
+    spreads = np.linspace(math.log(SPREAD_LIMITS[0]), math.log(SPREAD_LIMITS[1]), GRID[1] + 1)
     edges = [np.linspace(lowest - PRIOR_REACH, highest + PRIOR_REACH, GRID[0] + 1), spreads]
     # The first passes only find where the mass is.
     for _ in range(3):
@@ -103,7 +103,8 @@ def _posterior(edges: list[Floats], x: Floats, n: Floats, k: Floats, chance: flo
     p = accuracy_at(x, centres, spreads, LAPSES[:, None], chance)
     log_likelihood = np.log(p) @ k + np.log(1 - p) @ (n - k)
     mass: Floats = np.exp(log_likelihood - log_likelihood.max()) * LAPSE_PRIOR
-    return mass / mass.sum()
+    mass /= mass.sum()
+    return mass
 
 
 def _closer(edges: Floats, mass: Floats) -> Floats:

@@ -15,7 +15,7 @@ from gazelock.recordings.analysis.runs import TRACKING_ERROR, Run
 
 LARGEST_MICROSACCADE_DEG: Final = 1.0
 WHOLE_RECORDING: Final = "whole recording"
-IDENTITY: Final = ["participant", "session", "run"]
+IDENTITY: Final = ["participant", "session", "run", "file"]
 PRECISION: Final = ["rms_s2s_deg", "sd_deg", "bcea_deg2"]
 EYE_MEASURES: Final = [
     "time_s",
@@ -36,7 +36,8 @@ class Timing(NamedTuple):
 
 
 def identity(run: Run) -> dict[str, str]:
-    return {name: getattr(run.metadata, name) for name in IDENTITY}
+    about = run.metadata
+    return dict(zip(IDENTITY, (about.participant, about.session, about.run, run.path.name), strict=True))
 
 
 def quality(group: Group, gaze: Sequence[GazeSummary]) -> pd.DataFrame:
@@ -51,7 +52,7 @@ def quality(group: Group, gaze: Sequence[GazeSummary]) -> pd.DataFrame:
             **found.windows[PRECISION].median().to_dict(),
             "calibrations": run.table("calibrations")["time_s"].nunique(),
         }
-        for run, found in zip(group.runs, gaze, strict=True)
+        for run, found in zip(group.runs, gaze, strict=False)
         if found.samples
     ]
     return pd.DataFrame(rows)
@@ -70,7 +71,7 @@ def eye_movements(group: Group, gaze: Sequence[GazeSummary]) -> pd.DataFrame:
     trials = group.all_trials().query("valid == 1")
     cells = [WHOLE_RECORDING, *(f"views: {cell}" for cell in trials["cell"].unique())]
     found: dict[tuple[str, str], list[tuple[float, int, Floats, Floats]]] = {}
-    for run, summary in zip(group.runs, gaze, strict=True):
+    for run, summary in zip(group.runs, gaze, strict=False):
         if not summary.tracked_s > 0:
             continue
         participant, windows, saccades = run.metadata.participant, summary.windows, summary.saccades

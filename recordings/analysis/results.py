@@ -32,7 +32,9 @@ def analyses(
         gaze, timing = [], []
         for run in group.runs:
             progress(done, len(runs))
-            gaze.append(summarise_gaze(run))
+            # A what-if's gaze is made up, and says nothing of an eye or a tracker.
+            if not group.is_what_if:
+                gaze.append(summarise_gaze(run))
             timing.append(recording_tables.frame_timing(run))
             done += 1
         tables = {
@@ -76,5 +78,5 @@ def _recordings(group: Group) -> pd.DataFrame:
     for run in group.runs:
         valid = run.table("trials").query("block > 0")["valid"]
         counts = {"trials": len(valid), "valid": int(valid.sum())}
-        rows.append({**identity(run), "file": run.path.name, **counts, "note": " ".join(run.notes)})
+        rows.append({**identity(run), **counts, "note": " ".join(run.notes)})
     return pd.DataFrame(rows)

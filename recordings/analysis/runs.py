@@ -28,12 +28,14 @@ class Run(Recording):
         self._tables["trials"] = trials = self._tables["trials"].assign(was_valid=lambda rows: rows["valid"])
         self.notes = [self._add_answers(other) for other in others]
         if max_tracking_error_arcmin is not None and len(trials):
-            if TRACKING_ERROR not in trials or trials[TRACKING_ERROR].isna().all():
+            # A what-if loses the trials that its source would.
+            error_arcmin = trials.get(f"source_{TRACKING_ERROR}", trials.get(TRACKING_ERROR))
+            if error_arcmin is None or error_arcmin.isna().all():
                 raise GazelockError(
                     f"{self.path} has no {TRACKING_ERROR}, so its trials cannot be excluded by it. "
                     "Leave out the limit, or that file."
                 )
-            over = (trials["valid"] == 1) & ~(trials[TRACKING_ERROR] <= max_tracking_error_arcmin)
+            over = (trials["valid"] == 1) & ~(error_arcmin <= max_tracking_error_arcmin)
             trials.loc[over, ["valid", "invalid_reason"]] = (0, "tracking_error")
         self._rows = super().trials()
 
@@ -57,6 +59,14 @@ class Run(Recording):
             return "simulated"
         return "recorded" if about.mode == "import" or "paradigm" in about.replay else "person"
 
+    @property
+    def is_simulated(self) -> bool:
+        """Also where a simulation's gaze was played through new trials."""
+        origin = self._about.replay.get("source", {})
+        while origin.get("mode") == "replay":
+            origin = origin.get("replay", {}).get("source", {})
+        return self.eye == "simulated" or origin.get("mode") == "simulate"
+
     def _add_answers(self, other: Recording) -> str:
         mine, theirs, about = self._tables["answers"], other.table("answers"), other.metadata
         new = theirs[~theirs["observer"].isin(mine["observer"])]
@@ -73,6 +83,8 @@ class Run(Recording):
             self._about = self._about.model_copy(update=added)
         both = mine.merge(theirs, on=["trial", *WHO])
         differing = list(both.loc[both["response_x"] != both["response_y"], "observer"].unique())
+        if other.path == self.path:
+            return f"{self.path.name} was given again, and is counted once."
         note = f"{other.path.name} holds the same run as {self.path.name}, which is counted once."
         if names:
             note += f" It adds the answers of {', '.join(names)}."

@@ -78,7 +78,7 @@ def log_ticks(axis: Axis, lowest: float, highest: float) -> None:
     """Plain numbers, where Matplotlib would write powers of ten or none."""
     decades = 10.0 ** np.arange(math.floor(math.log10(lowest)), math.ceil(math.log10(highest)) + 1)
     ticks = [float(f"{tick:.2g}") for tick in np.geomspace(lowest, highest, 3)]
-    for steps in ((1, 2, 5), (1, 3), (1,)):
+    for steps in ((1, 2, 5), (1, 3), (1,), (1, 1.5, 2, 3, 4, 5, 7)):
         round_ones = [tick for tick in np.outer(decades, steps).ravel() if lowest <= tick <= highest]
         if 3 <= len(round_ones) <= 7:
             ticks = round_ones

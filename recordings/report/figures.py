@@ -17,6 +17,7 @@ from gazelock.recordings.analysis.scoring import wilson_interval
 from gazelock.recordings.report.drawing import BAND, Looks, legend, log_ticks, new_figure, panels, svg
 
 MOST_POINTS: Final = 8
+MOST_TICKS: Final = 5
 MOST_ROWS: Final = 40
 
 
@@ -80,12 +81,15 @@ def psychometric(trials: pd.DataFrame, fits: pd.DataFrame, looks: Looks, level: 
             lowest_percent = min(lowest_percent, 100 * (k / n).min())
             ranges = own.groupby(["participant", "instance"])["level"].agg(["min", "max"])
             for fit in fitted.dropna(subset="draws").to_dict("records"):
-                grid = np.geomspace(*ranges.loc[(fit["participant"], fit["instance"])], 30)
+                first, last = ranges.loc[(fit["participant"], fit["instance"])]
+                grid = np.geomspace(first, last, 30)
                 _curve(axes, grid, fit, chance, look["color"], is_alone=len(fitted) == 1)
         axes.axhline(100 * chance, color="grey", ls=":")
         axes.set(xscale="log", xlabel=level)
         axes.set_xlim(lowest / math.exp(0.1 * span), highest * math.exp(0.1 * span))
         log_ticks(axes.xaxis, lowest, highest)
+        if len(levels := shown["level"].unique()) <= MOST_TICKS:
+            axes.set_xticks(levels, [f"{tick:.3g}" for tick in levels])
     axes.set_ylim(max(-3, lowest_percent - 12), 103)
     legend(figure, looks)
     return svg(figure)

@@ -70,19 +70,22 @@ def _draw_trace(axes: Axes, run: Run, step_s: float) -> bool:
 
 def timing(age_s: Floats, trials: pd.DataFrame) -> Markup:
     """`trials` are the valid ones, with their `cell`."""
-    slips = trials.reindex(columns=["cell", "slip_arcmin", TRACKING_ERROR]).dropna()
+    slips = trials.reindex(columns=["cell", "slip_arcmin", TRACKING_ERROR]).dropna(subset="slip_arcmin")
     cells = list(slips.groupby("cell", sort=False))[:MOST_CONDITIONS]
     figure = new_figure(max(2.1, 1 + 0.35 * len(cells)))
     ages, *others = figure.subplots(1, 2) if cells else [figure.subplots()]
     _draw_ages(ages, 1000 * age_s)
     for axes in others:
-        for name, label, look, nudge in (
-            ("slip_arcmin", "slip", {"color": BLUE, "marker": "o"}, -0.15),
-            (TRACKING_ERROR, "tracking error", {"color": VERMILION, "marker": "s"}, 0.15),
+        for name, label, colour, marker, nudge in (
+            ("slip_arcmin", "slip", BLUE, "o", -0.15),
+            (TRACKING_ERROR, "tracking error", VERMILION, "s", 0.15),
         ):
-            low, middle, high = np.transpose([rows[name].quantile([0.05, 0.5, 0.95]) for _, rows in cells])
-            places = np.arange(len(cells)) + nudge
-            axes.errorbar(middle, places, xerr=[middle - low, high - middle], fmt=" ", label=label, **look)
+            if slips[name].notna().any():
+                low, middle, high = np.transpose(
+                    [rows[name].quantile([0.05, 0.5, 0.95]) for _, rows in cells]
+                )
+                places, errors = np.arange(len(cells)) + nudge, [middle - low, high - middle]
+                axes.errorbar(middle, places, xerr=errors, fmt=marker, color=colour, label=label)
         axes.set_yticks(range(len(cells)), [fill(str(cell), 32) for cell, _ in cells])
         axes.set(
             xlim=(0, None),

@@ -10,7 +10,7 @@ from gazelock.paradigms.palette import BLACK
 from gazelock.recordings.analysis import scoring
 from gazelock.recordings.analysis.agreement import ALL_CELLS, CEILING_KIND, DOUBLE_PASS, SHARED
 from gazelock.recordings.analysis.comparison import Table, labelled
-from gazelock.recordings.analysis.groups import Group, stacked, what_if_words
+from gazelock.recordings.analysis.groups import UNNAMED, Group, stacked, what_if_words
 from gazelock.recordings.analysis.performance import VALID, leveled_trials
 from gazelock.recordings.analysis.results import Analysis
 from gazelock.recordings.report import figures, gaze_figures, wording
@@ -58,7 +58,7 @@ def _banners(group: Group) -> list[str]:
     run, banners = group.runs[0], []
     if group.about.pilot:
         banners.append("Pilot data: not for analysis, and part of no group.")
-    if run.eye == "simulated":
+    if run.is_simulated:
         banners.append(
             "Simulated data: a model stood in for the participant. These are not a person's results."
         )
@@ -74,6 +74,12 @@ def _banners(group: Group) -> list[str]:
         banners.append(
             "Gaze is relative to the head, so it includes the eyes' turning against the head's movement."
         )
+    if sum(one.metadata.participant == UNNAMED for one in group.runs) > 1:
+        banners.append(
+            "Recordings without a participant's code count as one person. Import them with --participant."
+        )
+    if cut := [one.path.name for one in group.runs if one.metadata.source.get("truncated")]:
+        banners.append(f"The source of {', '.join(cut)} was cut short, so its end is missing.")
     return banners
 
 
@@ -85,6 +91,7 @@ def _overview(group: Group, recordings: pd.DataFrame) -> dict[str, str]:
         "Counted once": " ".join(filter(None, recordings["note"])),
         "Trials": f"{recordings['valid'].sum():,} valid of {recordings['trials'].sum():,}"
         * bool(abouts[0].task),
+        "Source": ", ".join(dict.fromkeys(about.source.get("name", "") for about in abouts)),
         "Networks": ", ".join(dict.fromkeys(spec["name"] for about in abouts for spec in about.networks)),
         "Rig": ", ".join(dict.fromkeys(about.rig.get("name", "") for about in abouts)),
     }
@@ -254,8 +261,9 @@ def _timing(analysis: Analysis) -> dict[str, Any] | None:
     tables, age_s = analysis.tables, np.concatenate([found.gaze_age_s for found in analysis.timing])
     if tables["timing"].empty:
         return None
+    trials = analysis.group.all_trials().query("valid == 1")
     return {
-        "figure": len(age_s) and gaze_figures.timing(age_s, analysis.group.all_trials().query("valid == 1")),
+        "figure": len(age_s) and gaze_figures.timing(age_s, trials),
         "table": wording.listing("Frames", tables["timing"], wording.session_label, wording.TIMING_COLUMNS),
         "slip": wording.over_participants(
             "Slip in valid trials (′ RMS)", tables["slip"], "cell", wording.SLIP_COLUMNS

@@ -110,7 +110,7 @@ def over_participants(title: str, table: pd.DataFrame, by: str, columns: Sequenc
 
 
 def session_label(row: Row) -> str:
-    return f"{row['participant']}, session {row['session']}"
+    return f"{row['participant']}: {row['file']}"
 
 
 def summary(

@@ -9,7 +9,8 @@ from scipy.stats import binomtest
 
 from gazelock.paradigms.paradigm import Task
 from gazelock.recordings.analysis import scoring
-from gazelock.recordings.analysis.comparison import accuracy_table, comparison_text
+from gazelock.recordings.analysis.comparison import comparison_text
+from gazelock.recordings.analysis.scoring import accuracy_table
 from gazelock.recordings.format import Metadata
 from gazelock.recordings.provenance import new_segment
 from gazelock.recordings.writer import RecordingWriter

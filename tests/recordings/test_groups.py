@@ -1,0 +1,121 @@
+"""What is pooled, what is a unit, and what is left out."""
+
+import numpy as np
+import pytest
+from scipy import stats
+from sklearn.metrics import cohen_kappa_score
+
+from gazelock.app import api
+from gazelock.paradigms.errors import GazelockError
+from support.sessions import TRIALS, scoring, write_session
+
+
+def valid(tables, name, observer="human"):
+    table = tables[name]
+    return table[(table["trials"] == "valid") & (table["observer"] == observer)]
+
+
+def test_participants_are_the_units_and_pilots_are_left_out(tmp_path):
+    sessions = [("=1+1", 70), ("=1+1", 50), ("../x", 75), ("<script>", 78)]
+    paths = [
+        write_session(tmp_path / f"{i}.h5", who, scoring(80, kept)) for i, (who, kept) in enumerate(sessions)
+    ]
+    paths += [paths[2], write_session(tmp_path / "pilot.h5", "p", scoring(50, 100), pilot=True)]
+    tables = api.results(paths)
+    [group] = valid(tables, "group_effects").to_dict("records")
+    each = [-0.2, -0.05, -0.02]
+    assert valid(tables, "effects")["difference"].tolist() == pytest.approx([*each, 0.5])
+    assert valid(tables, "effects")["pilot"].tolist() == [0, 0, 0, 1]
+    assert (group["participants"], group["interval_over"]) == (3, "participants")
+    assert group["difference"] == pytest.approx(np.mean(each))
+    assert (group["ci_low"], group["ci_high"]) == pytest.approx(
+        stats.ttest_1samp(each, 0).confidence_interval()
+    )
+    page = api.report(paths, tmp_path / "r.html").read_text("utf-8")
+    assert "=1+1, ../x, &lt;script&gt;" in page
+    assert "<script" not in page
+    assert "Intervals are over 3 participants" in page
+
+
+def test_instances_are_units_and_replays_add_their_networks(tmp_path):
+    paths = [
+        write_session(
+            tmp_path / f"{instance}.h5",
+            "p",
+            scoring(80, 60),
+            [({"name": f"net{instance}", "network": "femnet", "instance": instance}, scoring(90, kept))],
+            run="same",
+        )
+        for instance, kept in enumerate((50, 60, 85))
+    ]
+    tables = api.results(paths)
+    assert valid(tables, "accuracy")["n"].tolist() == [100, 100]
+    [network] = valid(tables, "group_effects", "femnet").to_dict("records")
+    assert (network["instances"], network["interval_over"]) == (3, "instances")
+    expected = stats.ttest_1samp([-0.4, -0.3, -0.05], 0).confidence_interval()
+    assert (network["ci_low"], network["ci_high"]) == pytest.approx(expected)
+    assert "over 3 instances" in api.report(paths, tmp_path / "r.html").read_text("utf-8")
+
+
+def test_other_levels_are_pooled_and_other_parameters_are_not(tmp_path):
+    settings = [{}, {"high_contrasts": [0.05], "trials": 9}, {"stimulus_s": 0.5}]
+    paths = [
+        write_session(tmp_path / f"{i}.h5", f"p{i}", scoring(80, 60 + i), settings=s)
+        for i, s in enumerate(settings)
+    ]
+    groups = valid(api.results(paths), "group_effects")[["group", "participants"]].to_numpy().tolist()
+    assert groups == [["stabilization, stimulus_s 1", 2], ["stabilization, stimulus_s 0.5", 1]]
+
+
+def test_a_labs_paradigm_is_compared_by_condition_without_running_its_source(tmp_path):
+    source = f"open({str(tmp_path / 'ran')!r}, 'w').close()"
+    path = write_session(
+        tmp_path / "a.h5", "p", scoring(80, 60), protocol={"paradigm": "stabilization", "source": source}
+    )
+    [effect] = valid(api.results(path), "effects").to_dict("records")
+    assert effect["effect"] == "stabilized against normal (and another gain)"
+    assert (effect["difference"], effect["published"]) == (pytest.approx(-0.2), "")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_the_ceiling_comes_from_a_double_pass_and_from_shared_stimuli(tmp_path):
+    rng, seeds = np.random.default_rng(0), {"stimulus_seed": np.arange(TRIALS) % 100}
+    # Each person repeats their own errors exactly, and only the first two share theirs.
+    first, third = (np.tile(rng.random(100) < 0.75, 2) for _ in range(2))
+    network = [({"name": "net"}, rng.random(TRIALS) < 0.75)]
+    paths = [
+        write_session(tmp_path / f"{who}.h5", who, right, network, columns=seeds)
+        for who, right in zip("abc", (first, first, third), strict=True)
+    ]
+    kappa = (
+        api.results(paths)["consistency"]
+        .query("cell == 'all conditions'")
+        .groupby("observer")["kappa"]
+        .agg(list)
+    )
+    assert kappa["themselves (double pass)"] == [1, 1, 1]
+    by_luck = cohen_kappa_score(first, third)
+    half = (1 + by_luck) / 2
+    assert kappa["others (shared stimuli)"] == pytest.approx([half, half, by_luck], abs=0.04)
+    assert kappa["net"] == pytest.approx([0, 0, 0], abs=0.2)
+    twice = valid(api.results(paths[0]), "accuracy").iloc[0]
+    once = stats.binomtest(twice["n_correct"] // 2, 50).proportion_ci(method="wilson")
+    assert (twice["ci_low"], twice["ci_high"]) == pytest.approx(tuple(once))
+
+
+def test_exclusion_is_by_tracking_error_alone_and_alike_in_all_conditions(tmp_path):
+    place = np.arange(TRIALS)
+    columns = {
+        "tracking_error_arcmin": np.where(place < 40, 9.0, 1.0),
+        "slip_arcmin": np.where(place % 2, 1.0, 9.0),
+        "valid": place < 180,
+        "invalid_reason": np.where(place < 180, "", "blink"),
+    }
+    path = write_session(tmp_path / "a.h5", "p", scoring(80, 60), columns=columns)
+    tables = api.results(path, max_tracking_error_arcmin=2)
+    assert tables["exclusions"].query("outcome == 'tracking_error'")["n"].tolist() == [20, 20]
+    assert tables["effects"].set_index("trials")["difference"].to_dict() == pytest.approx(
+        {"valid": -20 / 70, "valid, any tracking error": -20 / 90, "all answered": -0.2}
+    )
+    with pytest.raises(GazelockError, match="has no tracking_error_arcmin"):
+        api.results(write_session(tmp_path / "old.h5", "p", scoring(80, 60)), max_tracking_error_arcmin=2)
