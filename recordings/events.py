@@ -43,7 +43,7 @@ def add_messages(writer: RecordingWriter, messages: Sequence[tuple[float, str]])
     )
     onsets_s = [onset_s for onset_s, _ in timed]
     # HDF5 text cannot hold a zero byte.
-    texts = np.array([text.replace("\0", "") for _, text in timed], object)
+    texts = np.array([text.replace("\0", "").strip() for _, text in timed], object)
     writer.append(
         "events", {"kind": ["message"] * len(timed), "onset_s": onsets_s, "offset_s": onsets_s, "text": texts}
     )

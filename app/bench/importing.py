@@ -103,7 +103,8 @@ def write_asc(path: Path, duration_s: int, rate_hz: int, eyes: int) -> int:
             mode = f"GAZE\t{sides}\tRATE\t{rate_hz:.2f}\tTRACKING\tCR\tFILTER\t2"
             file.write(
                 f"MSG\t{at_ms} TRIALID {block}\nMSG\t{at_ms} RECCFG CR {rate_hz} 2 1 {'LR'[:eyes]}\n"
-                f"MSG\t{at_ms} GAZE_COORDS 0.00 0.00 1919.00 1079.00\nSTART\t{at_ms} \t{sides}\tSAMPLES\tEVENTS\n"
+                f"MSG\t{at_ms} GAZE_COORDS 0.00 0.00 1919.00 1079.00\n"
+                f"START\t{at_ms} \t{sides}\tSAMPLES\tEVENTS\n"
                 f"PRESCALER\t1\nVPRESCALER\t1\nPUPIL\tAREA\nEVENTS\t{mode}\nSAMPLES\t{mode}\n"
             )
             for number in range(per_block):

@@ -18,6 +18,7 @@ from gazelock.recordings.importers.streams import first_bytes
 
 CHUNK_SAMPLES: Final = 200_000
 HEAD_LINES: Final = 200
+MOST_STRAY_ZEROS: Final = 8
 
 Values: TypeAlias = dict[str, Floats]
 
@@ -52,7 +53,7 @@ class Request:
     def lines(self) -> list[str]:
         """The first lines; none unless it is text."""
         text = self.start.rstrip(b"\0")
-        if b"\0" in text:
+        if b"\0" in text[:256] or text.count(b"\0") > MOST_STRAY_ZEROS:
             return []
         return [line.decode("utf-8-sig", "replace") for line in text.splitlines()[:HEAD_LINES]]
 

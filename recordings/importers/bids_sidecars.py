@@ -122,7 +122,7 @@ def describe_screen(eye: Eye, request: Request, found: Found) -> None:
         ("ScreenSize", ("width_cm", "height_cm"), 100),
         ("ScreenDistance", ("distance_cm",), 100),
     ):
-        sizes = screen[key] if isinstance(screen.get(key), list) else [screen.get(key)]
+        sizes: list[Any] = screen[key] if isinstance(screen.get(key), list) else [screen.get(key)]
         if len(sizes) == len(names) and all(isinstance(size, int | float) for size in sizes):
             found.screen |= {name: round(size * scale, 9) for name, size in zip(names, sizes, strict=True)}
     if eye.unit == "deg" and len(found.screen) == len(Geometry.model_fields):

@@ -24,7 +24,7 @@ from gazelock.recordings.importers import (
 from gazelock.recordings.importers.base import Request
 
 BINARY: Final = (eyelink_edf, xdf, revas, iohub, neon_native)
-TEXT: Final = (bids, neon_cloud, pupil_core, gazepoint, tobii_pro_lab, tobii_sdk, etdqualitizer, eyelink_asc)
+TEXT: Final = (bids, eyelink_asc, neon_cloud, pupil_core, gazepoint, tobii_pro_lab, tobii_sdk, etdqualitizer)
 # The options that only some formats take.
 TAKEN_BY: Final = {"unit": (iohub,), "select": (xdf, iohub, tobii_pro_lab), "head": (table, xdf)}
 MOST_FILES_SEARCHED: Final = 500

@@ -13,7 +13,9 @@ SAMPLES: Final = "samples.bin"
 ABOUT: Final = "about.json"
 KEPT: Final = np.dtype([("time", "u4"), ("flags", "u2"), ("gx", "2f4"), ("gy", "2f4"), ("pa", "2f4")])
 
-SAMPLE, MESSAGE, BUTTON, INPUT, RECORDING = 200, 24, 25, 28, 30
+SAMPLE, BLINK_END, SACCADE_START, MESSAGE, BUTTON, INPUT, RECORDING = 200, 4, 5, 24, 25, 28, 30
+# The library's "check and fix" would fill gaps with made-up samples.
+AS_STORED: Final = 0
 BATCH: Final = 50_000
 
 
@@ -22,12 +24,14 @@ def dump(drop_last: bool) -> None:
     from eyelinkio.edf import _edf2py as library
 
     error = ctypes.c_int(1)
-    file = library.edf_open_file(SOURCE.encode(), 0, 1, 1, ctypes.byref(error))
+    file = library.edf_open_file(SOURCE.encode(), AS_STORED, 1, 1, ctypes.byref(error))
     if not file or error.value:
         sys.exit("it is damaged")
     layout = np.dtype(library.FSAMPLE)
-    about: dict[str, Any] = {"messages": [], "recording": False, "pupil": ""}
+    about: dict[str, Any] = {"messages": [], "blinks": [], "recording": False, "pupil": ""}
     batch: list[bytes] = []
+    # The tracker wraps a blink in a saccade, so all losses inside one saccade are one blink.
+    lid_fell_ms: dict[int, int] = {}
     count = last_kind = 0
     with Path(SAMPLES).open("wb") as out:
 
@@ -43,8 +47,15 @@ def dump(drop_last: bool) -> None:
                 batch.append(ctypes.string_at(data, layout.itemsize))
                 count += 1
             elif kind == RECORDING:
+                lid_fell_ms.clear()
                 about["recording"] = bool(data.contents.rec.state)
                 about["pupil"] = "diameter" if data.contents.rec.pupil_type else "area"
+            elif kind == BLINK_END:
+                event = data.contents.fe
+                first_ms = lid_fell_ms.setdefault(event.eye, event.sttime)
+                about["blinks"].append((event.eye, first_ms, event.entime))
+            elif kind == SACCADE_START:
+                lid_fell_ms.pop(data.contents.fe.eye, None)
             elif kind in (MESSAGE, INPUT, BUTTON):
                 event = data.contents.fe
                 about["messages"] += [(count, event.sttime, text) for text in _texts(kind, event)]

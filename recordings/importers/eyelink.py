@@ -32,7 +32,8 @@ class Pixels:
         if not (edges := self._edges.get("GAZE") or self._edges.get("DISPLAY")):
             return values
         screen = {}
-        for axis, side, first, last in (("x", "width_px", *edges[::2]), ("y", "height_px", *edges[1::2])):
+        left, top, right, bottom = edges
+        for axis, side, first, last in (("x", "width_px", left, right), ("y", "height_px", top, bottom)):
             # The last edge may be the last pixel's number or the count. Screens have even sides.
             span = round(abs(last - first))
             screen[side] = float(span + span % 2)

@@ -30,6 +30,8 @@ def recognizes(request: Request) -> bool:
 
 
 def read(request: Request, found: Found) -> Chunks:
+    if len(request.lines) > 1 and b"\n" not in request.start:
+        raise GazelockError(f"{request.source} ends its lines with CR alone. Save it with LF or CRLF.")
     parser = _Parser(request, found)
     with Stream(request.source, request.progress) as stream:
         for block in line_blocks(stream, request.source):

@@ -92,6 +92,10 @@ def _chunks(path: Path, about: dict[str, Any], request: Request, found: Found) -
             values = {"time_ms": samples["time"] + 0.5 * (flags & HALF_MS_LATER > 0)}
             for side, (eye, flag) in enumerate(EYE_FLAGS.items()):
                 if (tracked := flags & flag > 0).any():
+                    # As edf2asc does: positions between the losses of one blink are of the lid.
+                    spans_ms = [(first, last + 1) for own, first, last in about["blinks"] if own == side]
+                    for first, last in np.searchsorted(samples["time"], spans_ms):
+                        tracked[first:last] = False
                     for ours, theirs in (("x_px", "gx"), ("y_px", "gy"), ("pupil", "pa")):
                         column = samples[theirs][:, side].astype(float)
                         values[f"{eye}_{ours}"] = np.where(

@@ -15,7 +15,8 @@ def with_position(chunks: Iterator[Values]) -> Iterator[Values]:
     While one eye is lost, the other is shifted by half the eyes' offset, interpolated across the loss. The
     loss may end many chunks later, so its samples wait on the disk.
     """
-    before = nothing = np.empty((0, 3))
+    nothing: Floats = np.empty((0, 3))
+    before = nothing
     waiting: list[list[str]] = []
     with TemporaryFile() as file:
 

@@ -12,6 +12,9 @@ from gazelock.recordings.importers.units import EYES, FLAGS, NAMES, is_position,
 
 # The comma comes late, since it may be a decimal mark.
 SEPARATORS: Final = ("\t", ";", "|", ",", " ")
+# Not a spreadsheet's error, such as #DIV/0!.
+COMMENT: Final = re.compile(r"#(?![A-Z/0]+[!?])")
+TITLE_LINES: Final = 10
 
 
 class Layout(NamedTuple):
@@ -35,9 +38,9 @@ def split_rows(lines: Iterable[str], separator: str) -> Any:
 
 
 def vendor_layout(request: Request, patterns: Mapping[str, str], needed: Iterable[str]) -> Layout | None:
-    """If the first line has the `needed` columns. A pattern matches a whole header, in its `plain` form."""
-    for line in request.lines[:1]:
-        for separator in SEPARATORS[:-1]:
+    """If a line at the top has the `needed` columns. A pattern matches a whole name, in its `plain` form."""
+    for index, line in enumerate(request.lines[:TITLE_LINES]):
+        for separator in [separator for separator in SEPARATORS[:-1] if separator in line]:
             header = _header(line, separator)
             plain_header = list(map(plain, header))
             columns: dict[str, int] = {}
@@ -46,7 +49,7 @@ def vendor_layout(request: Request, patterns: Mapping[str, str], needed: Iterabl
                 if (place := next(matching, None)) is not None:
                     columns[name] = place
             if set(needed) <= set(columns):
-                return Layout(separator, 1, header, len(header), columns)
+                return Layout(separator, index + 1, header, len(header), columns)
     return None
 
 
@@ -183,7 +186,7 @@ def _numbered(head: Sequence[str], columns: dict[str, int], request: Request) ->
         for index, cells in enumerate(rows)
         if (cells is samples[0])
         or (
-            not head[index].startswith("#")
+            not COMMENT.match(head[index])
             and any(is_number(c) for p, c in enumerate(cells) if p in columns.values())
         )
     )

@@ -9,7 +9,7 @@ from scipy.io import loadmat, savemat
 from gazelock.paradigms.errors import GazelockError
 from gazelock.paradigms.geometry import Geometry
 from gazelock.recordings import importing
-from gazelock.recordings.importers import table
+from gazelock.recordings.importers import cells
 from gazelock.recordings.importing import import_gaze, read_gaze
 from gazelock.recordings.reader import Recording
 from support import public_data
@@ -18,6 +18,7 @@ CLEAN = "time_s,x_deg,y_deg\n0.000,0.25,-1.50\n0.002,,\n0.004,0.75,-1.25\n0.500,
 SAMPLES = [[0, 0.25, -1.5], [0.002, np.nan, np.nan], [0.004, 0.75, -1.25], [0.5, 1, 2]]
 PLAIN = ["time_s", "x_deg", "y_deg"]
 NUMBERED = {"time_s": "1", "x_deg": "2", "y_deg": "3"}
+SCREEN = Geometry(width_px=1000, height_px=500, width_cm=100, height_cm=50, distance_cm=25)
 EYES = ["left_x_deg", "left_y_deg", "right_x_deg", "right_y_deg"]
 
 
@@ -89,8 +90,9 @@ def test_columns_by_number_lose_no_sample(tmp_path, above, marks):
         (CLEAN.replace("0.75", "blink"), {}, "line 4: x_deg is 'blink'"),
         (CLEAN.replace("0.75", "1.2.3"), {}, "line 4: x_deg is '1.2.3'"),
         (CLEAN.replace("0.004", ""), {}, "line 4: the sample has no time"),
-        (CLEAN + "0.502,1.0", {}, "line 6: .*cut off"),
-        (CLEAN + "0.502,1.00,2.1", {}, "line 6: .*cut off"),
+        (CLEAN + "0.502,1.0\n", {}, "line 6: .*cut off"),
+        ("time_s,x_deg,y_deg,validity\n0,1,2,0\n1,1,2,4\n", {}, "line 3: valid is neither 0 nor 1"),
+        ("time_s,x_deg,y_deg,validity\n0,1,2,0\n1,1,2,0\n", {}, "marks every sample as lost"),
         (CLEAN + '0.502,"1.00,2.10\n', {}, "line 6: a quotation mark"),
         (CLEAN.replace("0.75", "512"), {}, "line 4: .*x_px"),
         (CLEAN.replace("0.75", '"0,75"'), {}, "line 4: .*mix points and commas"),
@@ -112,10 +114,59 @@ def test_columns_by_number_lose_no_sample(tmp_path, above, marks):
 )
 def test_a_doubtful_file_is_refused_and_leaves_nothing(tmp_path, monkeypatch, text, columns, message):
     if "backwards" in message:
-        monkeypatch.setattr(table, "CHUNK_LINES", 4)
+        monkeypatch.setattr(cells, "CHUNK_LINES", 4)
     with pytest.raises(GazelockError, match=message):
         imported(tmp_path, text, **columns)
     assert [path.name for path in tmp_path.iterdir()] == ["gaze.csv"]
+
+
+@pytest.mark.parametrize("rest", ["0.502,1.0", "0.502,1.00,2.1", "0.502,1.00,2e-", '0.502,"1.0', "0.5\0\0\0"])
+def test_a_truncated_table_gives_its_whole_lines_and_says_so(tmp_path, rest):
+    gaze, about, _ = imported(tmp_path, CLEAN + rest)
+    np.testing.assert_array_equal(gaze[PLAIN], SAMPLES)
+    assert about.source["truncated"]
+    assert "line, 6, is incomplete" in about.source["notes"][0]
+
+
+def noisy(centre, spread):
+    position = np.random.default_rng(0).normal(centre, spread, (100, 2))
+    return np.column_stack([np.arange(100) / 500, position])
+
+
+@pytest.mark.parametrize("code", [0, -1, -32768, 9999])
+@pytest.mark.parametrize(
+    ("unit", "centre", "spread"), [("deg", 0.4, 0.01), ("px", 400, 1), ("frac", 0.4, 0.01)]
+)
+def test_a_lost_eye_code_is_no_position(tmp_path, code, unit, centre, spread):
+    rows = noisy(centre, spread)
+    rows[[5, *range(40, 50)], 1:] = code
+    gaze, about, _ = imported(tmp_path, as_csv(["time_s", f"x_{unit}", f"y_{unit}"], rows), SCREEN)
+    assert np.flatnonzero(gaze["x_deg"].isna() & gaze["y_deg"].isna()).tolist() == [5, *range(40, 50)]
+    assert sum(about.source["lost"].values()) == 11
+
+
+def test_the_centre_is_a_place_when_the_eye_is_near_it(tmp_path):
+    rows = noisy(0, 0.01)
+    rows[[5, 40, 41], 1:] = 0
+    np.testing.assert_array_equal(imported(tmp_path, as_csv(PLAIN, rows))[0][PLAIN], rows)
+
+
+def test_flags_and_messages_in_a_table(tmp_path):
+    text = (
+        "time_ms,x_deg,y_deg,valid,blink,note\n0,1,2,TRUE,0,go\n2,1,2,false,0,\n4,1,2,1,3,=1+1\n6,1,2,1,0,\n"
+    )
+    gaze, _, events = imported(tmp_path, text, lost="blink", message="note")
+    assert gaze["x_deg"].isna().tolist() == [False, True, True, False]
+    assert events.query("kind == 'message'")[["onset_s", "text"]].to_numpy().tolist() == [
+        [0, "go"],
+        [0.004, "=1+1"],
+    ]
+
+
+@pytest.mark.parametrize(("centre", "spread", "message"), [(0, 100, "--origin"), (0.5, 0.01, "x_frac")])
+def test_pixels_that_cannot_count_from_the_corner_are_refused(tmp_path, centre, spread, message):
+    with pytest.raises(GazelockError, match=message):
+        imported(tmp_path, as_csv(["time_s", "x_px", "y_px"], noisy(centre, spread)), SCREEN)
 
 
 def test_nothing_is_overwritten_and_a_huge_file_is_refused(tmp_path, monkeypatch):
@@ -129,9 +180,8 @@ def test_nothing_is_overwritten_and_a_huge_file_is_refused(tmp_path, monkeypatch
 
 
 def test_pixels_count_from_the_top_left(tmp_path):
-    screen = Geometry(width_px=1000, height_px=500, width_cm=100, height_cm=50, distance_cm=25)
     gaze, about, _ = imported(
-        tmp_path, "T,X,Y\n1000,500,250\n3000,750,0\n", screen, time_us="t", x_px="X", y_px="3"
+        tmp_path, "T,X,Y\n1000,500,250\n3000,750,0\n", SCREEN, time_us="t", x_px="X", y_px="3"
     )
     np.testing.assert_allclose(gaze[PLAIN], [[0.001, 0, 0], [0.003, 45, 45]])
     assert about.source["geometry"]["distance_cm"] == 25
@@ -139,7 +189,7 @@ def test_pixels_count_from_the_top_left(tmp_path):
 
 @pytest.mark.parametrize("chunk_lines", [7, 1000])
 def test_losing_one_eye_makes_no_jump(tmp_path, monkeypatch, chunk_lines):
-    monkeypatch.setattr(table, "CHUNK_LINES", chunk_lines)
+    monkeypatch.setattr(cells, "CHUNK_LINES", chunk_lines)
     time_s = np.arange(100) / 500
     mean_deg = np.column_stack([np.sin(time_s), time_s])
     half_deg = np.column_stack([np.clip(time_s, 0.02, 0.2) + 0.5, np.full(100, -0.3)])
