@@ -8,8 +8,8 @@ import typer
 from gazelock.app.cli import exporting, importing, measuring, networks, replaying, reporting, rigs, sessions
 
 app = typer.Typer(
-    help="Gaze-contingent psychophysics on people and neural networks, in lockstep.",
-    no_args_is_help=True,
+    help="Gaze-contingent psychophysics on people and neural networks, in lockstep. "
+    "With no command, it opens the console.",
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
@@ -17,6 +17,18 @@ app = typer.Typer(
 
 for group in (sessions, rigs, replaying, importing, exporting, reporting, networks, measuring):
     app.add_typer(group.commands)
+
+
+@app.callback(invoke_without_command=True)
+def _before_any_command(context: typer.Context) -> None:
+    if context.invoked_subcommand is None:
+        from gazelock.app.console.start import open_console
+
+        open_console()
+    else:
+        from gazelock.app.progress import answer_to_job_folder
+
+        answer_to_job_folder()
 
 
 def main() -> None:

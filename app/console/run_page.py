@@ -1,0 +1,198 @@
+"""Run: follow one session from its start to its recording, and pass on the operator's commands."""
+
+import time
+from pathlib import Path
+from typing import Final
+
+from PyQt6.QtCore import Qt, QThread, pyqtSignal
+from PyQt6.QtWidgets import QWidget
+
+from gazelock.app.console.dashboard import Dashboard
+from gazelock.app.console.jobs import Job, plainly
+from gazelock.app.console.launches import Launch, is_taken
+from gazelock.app.console.live_run import LiveRun
+from gazelock.app.console.run_controls import RunControls
+from gazelock.app.console.widgets import Banner, button, column, every, holding, label, progress_line, row
+from gazelock.app.live.run_file import RunFile
+
+GAZE_PERIOD_S: Final = 0.1
+RESULTS_PERIOD_S: Final = 0.5
+NOTICE_S: Final = 20.0
+STATES: Final = {
+    "starting": ("plain", "Starting the tracker, the window and the networks…"),
+    "running": ("ok", "Running."),
+    "calibration": ("info", "Ready to calibrate. Seat the participant, then press Calibrate."),
+    "instructions": (
+        "info",
+        "The instructions are showing. The participant's space bar also starts the trials.",
+    ),
+    "closing": ("plain", "Fetching the tracker's own files…"),
+    "stopping": ("plain", "Stopping, and writing the recording…"),
+}
+TONES: Final = {"waiting": "fail", "poor calibration": "warning"}
+
+
+class RunPage(QWidget):
+    ended = pyqtSignal()
+    resume_asked = pyqtSignal(Launch)
+    review_asked = pyqtSignal(str)
+    setup_asked = pyqtSignal()
+    opened = pyqtSignal(bool)
+    """The participant's window has. With whether a person needs to see it."""
+
+    def __init__(self, job: Job | None, out: str) -> None:
+        """`job` is the command, if this console started it. A check has no `out`."""
+        super().__init__()
+        self._job, self.out = job, out
+        self.live: LiveRun | None = None
+        self.is_active = True
+        self._is_stopping = self._has_opened = False
+        self._count, self._bar = label(role="hint", name="trials done"), progress_line()
+        self._bar.setFixedWidth(200)
+        self._banner = Banner("run status", self._count, self._bar)
+        self._dashboard, self._controls = Dashboard(), RunControls()
+        self._controls.setFixedHeight(32)
+        self._controls.commanded.connect(self._command)
+        self._controls.typing_changed.connect(self._claim_keys)
+        self._resume = button("Resume", lambda: self.resume_asked.emit(Launch.of(self.out)))
+        self._review = button("Review", lambda: self.review_asked.emit(self.out), "primary", name="Review it")
+        self._afterwards = holding(
+            row(button("Set up another", self.setup_asked.emit), None, self._resume, self._review)
+        )
+        # The participant may still be pressing space.
+        for each in self._afterwards.findChildren(QWidget):
+            each.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._controls.addWidget(self._afterwards)
+        self.setLayout(column(self._banner, (self._dashboard, 1), self._controls))
+        self._timers = [
+            every(self, GAZE_PERIOD_S, self._follow_gaze),
+            every(self, RESULTS_PERIOD_S, self._follow),
+        ]
+        for timer in self._timers:
+            timer.start()
+        self._controls.offer("starting", False, False)
+        self._banner.say(*STATES["starting"])
+        self._show_count()
+
+    @property
+    def title(self) -> str:
+        if not self.live or not self.live.setup:
+            return Path(self.out).name
+        plan = self.live.setup.plan
+        who = "check" if self.live.setup.measures_rig else f"{plan.participant}, session {plan.session}"
+        pilot = ["pilot"] if plan.pilot and not self.live.setup.measures_rig else []
+        return "  ·  ".join([who, plan.protocol.base.name, plan.rig.name, *pilot])
+
+    def attach(self, run: RunFile) -> None:
+        # From here on this thread, and those that it starts, run only when nothing else wants the core.
+        if thread := QThread.currentThread():
+            thread.setPriority(QThread.Priority.IdlePriority)
+        self.live = LiveRun(run)
+
+    def _command(self, name: str, text: str) -> None:
+        self._is_stopping |= name == "stop"
+        if self.live and self.live.setup:
+            self.live.remote.command(name, text)
+        elif name == "stop" and self._job:
+            self._job.cancel()
+        self._follow()
+
+    def _claim_keys(self) -> None:
+        if self.live:
+            self.live.remote.claim_keys(self._controls.is_typing)
+
+    def _follow_gaze(self) -> None:
+        if live := self.live:
+            for tone, text in live.poll():
+                self._dashboard.log(tone, text)
+            if self.isVisible() and not live.ended:
+                self._dashboard.follow_gaze(live)
+
+    def _follow(self) -> None:
+        live = self.live
+        if not (self._job.is_running if self._job else live and live.run.is_alive):
+            self._conclude()
+            return
+        self._claim_keys()
+        advice = self._dashboard.follow_results(live) if live and not live.ended else ""
+        state = live.state if live else "starting"
+        if (self._is_stopping and state != "closing") or (live and live.ended):
+            state = "stopping"
+        setup = live.setup if live else None
+        self._controls.offer(
+            state,
+            has_trials=bool(setup and not setup.measures_rig),
+            can_calibrate=bool(setup and setup.plan.rig.tracker.calibration != "none"),
+        )
+        self._banner.say(*self._sentence(state, advice))
+        self._show_count()
+        if setup and state != "starting" and not self._has_opened:
+            self._has_opened = True
+            self.opened.emit(setup.plan.by_person)
+
+    def _sentence(self, state: str, advice: str) -> tuple[str, str]:
+        live = self.live
+        notice = live.notice if live and time.monotonic() < live.noticed_s + NOTICE_S else ""
+        if state in ("running", "starting") and (notice or advice):
+            return "warning", notice or advice
+        if (
+            state == "stopping"
+            and self._job
+            and (work := self._job.progress).get("title", "Trials") != "Trials"
+        ):
+            return "plain", "Writing the recording. {title}: {done} of {total}.".format(**work)
+        if not live or state in STATES:
+            return STATES[state]
+        # The last paragraph names the participant's keys.
+        text = " ".join(live.text.split("\n\n")[0].split())
+        if state == "poor calibration":
+            text += " Then recalibrate, or accept it."
+        elif state == "pause" and text != "Paused.":
+            return (
+                "warning",
+                "Several trials in a row were invalid. See why under Trial by trial, then go on.",
+            )
+        elif state == "waiting":
+            text += " It goes on by itself, and no saved trial is lost."
+        return TONES.get(state, "info"), text
+
+    def _show_count(self) -> None:
+        total = self.live.total if self.live else 0
+        self._bar.setVisible(total > 0)
+        if self.live and total:
+            self._bar.setMaximum(total)
+            self._bar.setValue(self.live.finished)
+            self._count.setText(f"{self.live.finished} of {total}")
+
+    def _conclude(self) -> None:
+        self._follow_gaze()
+        for timer in self._timers:
+            timer.stop()
+        if self.live:
+            self.live.close()
+            self._dashboard.follow_results(self.live)
+            self._show_count()
+        self._dashboard.close_down()
+        self._controls.offer("stopping", False, False)
+        self._controls.setCurrentWidget(self._afterwards)
+        launch = Launch.of(self.out)
+        self._banner.say(*self._outcome(self._job or (launch and Job(launch.folder))))
+        self._resume.setVisible(bool(launch and launch.can_resume))
+        self._review.setVisible(bool(self.out) and is_taken(Path(self.out)))
+        self.is_active = False
+        self.ended.emit()
+
+    def _outcome(self, job: Job | None) -> tuple[str, str]:
+        ended, out = self.live and self.live.ended, Path(self.out)
+        if self.live and not ended and is_taken(out):
+            return (
+                "fail",
+                "The session's program ended unexpectedly. Every saved trial is safe: resume to go on.",
+            )
+        if failure := (job and job.failure) or (ended and plainly(ended["failure"])):
+            return ("plain" if self._is_stopping and not is_taken(out) else "fail"), failure
+        if not self.out or not is_taken(out):
+            return "plain", "Nothing was recorded."
+        if ended and not ended["complete"]:
+            return "info", f"Stopped early. The trials so far are in {out}, and the session can be resumed."
+        return "ok", f"Finished. The recording is {out}."
