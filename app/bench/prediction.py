@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Final, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.io import loadmat
 from scipy.signal import lfilter
 
@@ -53,8 +54,8 @@ class Frames(NamedTuple):
     middle_s: Floats
     eye_deg: Floats
     """At several moments of each frame."""
-    usual_sample: Floats
-    latched_sample: Floats
+    usual_sample: NDArray[np.intp]
+    latched_sample: NDArray[np.intp]
 
 
 def noise_deg(noise: TrackerNoise, samples: int, rate_hz: float, rng: np.random.Generator) -> Floats:

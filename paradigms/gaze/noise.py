@@ -64,7 +64,7 @@ def _steady_pieces(position_deg: Floats, rate_hz: float) -> Iterator[Floats]:
 
     time_s = np.arange(len(position_deg)) / rate_hz
     steady = np.ones(len(time_s), bool)
-    tracked = np.isfinite(position_deg).all(axis=1)
+    tracked = np.isfinite(position_deg[:, 0]) & np.isfinite(position_deg[:, 1])
     if tracked.sum() < FEWEST_SAMPLES_TO_FIT:
         return
     # Closing up lone lost samples hardly changes the spectrum; cutting at each would leave no slow part.
