@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from types import ModuleType
 from typing import Any, Final
 
@@ -47,7 +48,7 @@ def run_setup(
         return None
 
     class Display(pylink.EyeLinkCustomDisplay):  # type: ignore[name-defined, misc]
-        is_leaving = False
+        is_leaving = sends_escape = False
         record_abort_hide = image_title = draw_image_line = set_image_palette = ignore
         play_beep = draw_line = draw_lozenge = ignore
 
@@ -87,12 +88,16 @@ def run_setup(
             if failures or self.is_leaving or "escape" in keys:
                 self.is_leaving = True
                 link.exitCalibration()
-                return [pylink.KeyInput(pylink.ESC_KEY, 0)]
+                # pylink empties its queue by asking until no key comes, so Escape must not come every time.
+                self.sends_escape = not self.sends_escape
+                return [pylink.KeyInput(pylink.ESC_KEY, 0)] if self.sends_escape else []
             return [pylink.KeyInput(code, 0) for key in keys if (code := _key_code(pylink, key))]
 
     pylink.openGraphicsEx(Display())
     try:
-        link.doTrackerSetup()
+        # Escape ends it with an error. A lost link shows itself at the next call.
+        with suppress(RuntimeError):
+            link.doTrackerSetup()
     finally:
         pylink.closeGraphics()
     if failures:

@@ -3,8 +3,8 @@
 import socket
 import time
 from typing import Any, Final
-from xml.etree import ElementTree
 
+import psutil
 import pylsl
 
 from gazelock.hardware.lsl.choice import StreamChoice
@@ -17,7 +17,9 @@ SEARCH_S: Final = 1.0
 
 def find_stream(choice: StreamChoice, limit_s: float) -> Any:
     """Its pylsl description. gazelock's own streams never match, or a run could read itself."""
-    address, deadline_s = _address_of(choice.host), time.monotonic() + limit_s
+    # liblsl tells a stream's host name but not its address, so `host` can only rule out this machine.
+    ruled_out = socket.gethostname() if choice.host and _is_another_machine(choice.host) else None
+    deadline_s = time.monotonic() + limit_s
     wanted = " and ".join(f"{key} '{value}'" for key, value in choice.wanted.items())
     while True:
         seen = [
@@ -27,14 +29,14 @@ def find_stream(choice: StreamChoice, limit_s: float) -> Any:
             info
             for info in seen
             if all(getattr(info, key)() == value for key, value in choice.wanted.items())
-            and address in (None, _answered_from(info))
+            and info.hostname() != ruled_out
         ]
         if len(matching) == 1:
             return matching[0]
         if matching:
             raise GazelockError(
                 f"{len(matching)} LSL streams have {wanted}: {_listed(matching)}. "
-                "Stop the others, or add 'source_id' or 'host' to choose one."
+                "Stop the others, or add 'name' or 'source_id' to choose one."
             )
         if time.monotonic() >= deadline_s:
             remedy = (
@@ -46,22 +48,19 @@ def find_stream(choice: StreamChoice, limit_s: float) -> Any:
             )
 
 
-def _address_of(host: str | None) -> str | None:
+def _is_another_machine(host: str) -> bool:
     try:
-        return socket.gethostbyname(host) if host else None
+        address = socket.gethostbyname(host)
     except (OSError, UnicodeError):
         raise GazelockError(f"No machine is called '{host}'. Give its IPv4 address as 'host'.") from None
-
-
-def _answered_from(info: Any) -> str:
-    return ElementTree.fromstring(info.as_xml()).findtext("v4address") or info.hostname() or ""
+    own = {entry.address for entries in psutil.net_if_addrs().values() for entry in entries}
+    return address not in own and not address.startswith("127.")
 
 
 def _listed(infos: list[Any]) -> str:
     return ", ".join(
         sorted(
-            f"'{info.name()}' (type '{info.type()}', source_id '{info.source_id()}', "
-            f"at {_answered_from(info)})"
+            f"'{info.name()}' (type '{info.type()}', source_id '{info.source_id()}', on {info.hostname()})"
             for info in infos
         )
     )

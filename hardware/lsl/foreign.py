@@ -64,8 +64,8 @@ class _Connection:
             if not -STAMP_SLACK_S < age_s < OLDEST_NEWEST_S:
                 raise GazelockError(
                     f"The newest sample of the LSL stream '{self.name}' is stamped in the "
-                    f"{'distant past' if age_s > 0 else 'future'}. Have its program send at once and stamp with "
-                    'LSL\'s clock, or set timestamps = "arrival".'
+                    f"{'distant past' if age_s > 0 else 'future'}. Have its program send at once "
+                    'and stamp with LSL\'s clock, or set timestamps = "arrival".'
                 )
         self.rate_hz = _rate_hz(found.nominal_srate(), stamp_s)
         listed = ElementTree.fromstring(self.info.as_xml()).findall("desc/channels/channel")

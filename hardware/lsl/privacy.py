@@ -17,8 +17,11 @@ from gazelock.hardware.lsl.choice import HOST_PATTERN
 from gazelock.paradigms.errors import GazelockError
 
 # liblsl falls back to the whole site if this has any error, so a test checks it from a second host.
+# Each wave of queries holds a port of the range until its MaxRTT. With liblsl's defaults, waiting inlets fill
+# the range, and an outlet made meanwhile gets a random port where nobody finds it.
 PRIVATE_CONFIG: Final = """[ports]
 IPv6 = disable
+PortRange = 128
 [multicast]
 ResolveScope = machine
 ListenAddress = 127.0.0.1
@@ -28,6 +31,8 @@ KnownPeers = {127.0.0.1}
 [tuning]
 MulticastMinRTT = 0.1
 UnicastMinRTT = 0.2
+MulticastMaxRTT = 0.2
+UnicastMaxRTT = 0.5
 [log]
 level = -3
 """

@@ -135,7 +135,7 @@ class GazeMap:
         is_tracked = np.ones(len(values), bool)
         if f"{prefix}x" in columns:
             position = values[:, [columns[f"{prefix}x"], columns[f"{prefix}y"]]]
-            is_tracked = np.isfinite(position).all(axis=1)
+            is_tracked &= np.isfinite(position).all(axis=1)
             for code in settings.lost_values:
                 # Single precision, as most streams have. A lone 0 is an ordinary coordinate.
                 is_code = np.abs(position - code) <= 1e-6 * abs(code)

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -22,7 +23,7 @@ def host():
 
 class Window:
     def __init__(self, *keys):
-        self.shown, self._keys = [], list(keys)
+        self.shown, self._keys = [], [None, *keys]
 
     def show(self, target_deg=None, text=""):
         self.shown.append(target_deg or text)
@@ -30,7 +31,8 @@ class Window:
     def keys(self):
         if self._keys and isinstance(self._keys[0], Exception):
             raise self._keys[0]
-        return [self._keys.pop(0)] if self._keys else []
+        key = self._keys.pop(0) if self._keys else None
+        return [key] if key else []
 
 
 def edf_texts(folder):
@@ -91,7 +93,7 @@ def test_lost_data_is_a_gap_and_is_said_and_messages_carry_their_age(host, tmp_p
 
 
 def test_its_own_calibration_is_drawn_in_our_window_and_always_ends(host, tmp_path):
-    changes = {"calibration.area_fraction": 0.5, "calibration.points": 5, "tracker.setup_limit_s": 1}
+    changes = {"calibration.area_fraction": 0.5, "calibration.points": 5}
     with opened(host, tmp_path / "a.h5", **changes) as reader:
         reader.tracker.calibrate(window := Window("lshift", "c", "space", "return", "o"))
         assert "C calibrates" in window.shown[0]
@@ -104,10 +106,13 @@ def test_its_own_calibration_is_drawn_in_our_window_and_always_ends(host, tmp_pa
         reader.fresh()
         reader.tracker.calibrate(Window("c", "escape"))
         reader.fresh()
+        reader.tracker.calibrate(SimpleNamespace(show=window.show, keys=lambda: ["escape"]))
+        assert not reader.said
         with pytest.raises(EOFError):
             reader.tracker.calibrate(Window("c", EOFError()))
+    with opened(host, tmp_path / "b.h5", **{"tracker.setup_limit_s": 0.05}) as reader:
         reader.tracker.calibrate(Window("c"))
-        assert reader.has_said("ended after 1 s")
+        assert reader.has_said("ended after 0.05 s")
         reader.fresh()
     assert edf_texts(tmp_path)["a.edf"].count("!CAL") == 1
 

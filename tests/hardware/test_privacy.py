@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -20,33 +21,41 @@ from support import lsl_host
 from support.live import BRIEF, GAZELOCK, sets, write_rig
 
 LAB, OTHER = "10.99.0.1", "10.99.0.2"
-DEFAULTS = "[log]\nlevel = -3\n"
+CLOCK_AHEAD_S = 1000
+# So many programs on one host need more ports than liblsl's 32.
+DEFAULTS = "[log]\nlevel = -3\n[ports]\nPortRange = 256\n"
 SEARCHES = {
     "multicast": f"{DEFAULTS}[multicast]\nAddressesOverride = {{224.0.0.183, 239.255.172.215}}\n",
     "broadcast": f"{DEFAULTS}[multicast]\nAddressesOverride = {{255.255.255.255}}\n",
     "known peers": f"{DEFAULTS}[multicast]\nResolveScope = machine\n[lab]\nKnownPeers = {{{LAB}}}\n",
 }
-# With no network, a simulated run has its tables, the markers and the simulated observer's answers.
-STREAMS = len(tables.SAMPLED) + 2
+# With no network, a simulated run has its tables and the markers.
+STREAMS = len(tables.SAMPLED) + 1
 IMPOSTORS = [
     *(f"gazelock-{name}:{name.title()}:{len(columns)}" for name, columns in tables.SAMPLED.items()),
     "gazelock-markers:Markers:0",
 ]
+HOLD = "import socket, sys; socket.sethostname(sys.argv[1]); print(); sys.stdin.read()"
 
 
 class Host:
-    def __init__(self, stack, folder):
+    def __init__(self, name, stack, folder):
         self._stack, self._folder = stack, folder
-        holder = self._keep(["unshare", "--net", "sh", "-c", "echo; exec cat"])
+        holder = self._keep(["unshare", "--net", "--uts", sys.executable, "-uc", HOLD, name])
         holder.stdout.readline()
         self.pid = holder.pid
 
     def _keep(self, command, **options):
         process = subprocess.Popen(
-            list(map(str, command)), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, **options
+            list(map(str, command)),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+            **options,
         )
         self._stack.enter_context(process)
-        self._stack.callback(process.kill)
+        self._stack.callback(kill_with_children, process)
         return process
 
     def start(self, *command, config=DEFAULTS):
@@ -55,10 +64,15 @@ class Host:
         if not path.exists():
             path.write_text(config)
         environment = os.environ | {"LSLAPICFG": str(path)}
-        return self._keep(["nsenter", "-t", self.pid, "-n", *command], env=environment)
+        return self._keep(["nsenter", "-t", self.pid, "-n", "-u", *command], env=environment)
 
     def play(self, *role, config=DEFAULTS):
         return self.start(sys.executable, lsl_host.__file__, *role, config=config)
+
+
+def kill_with_children(process):
+    if process.poll() is None:
+        os.killpg(process.pid, signal.SIGKILL)
 
 
 def answer(process):
@@ -67,10 +81,10 @@ def answer(process):
 
 @pytest.fixture
 def hosts(namespace, tmp_path):
-    if not shutil.which("nsenter"):
-        pytest.skip("needs nsenter")
+    if not shutil.which("nsenter") or not shutil.which("Xvfb"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs nsenter and Xvfb")
     with ExitStack() as stack:
-        lab, other = Host(stack, tmp_path), Host(stack, tmp_path)
+        lab, other = Host(socket.gethostname(), stack, tmp_path), Host("other", stack, tmp_path)
         cable = f"ip link add wire type veth peer name wire netns {other.pid}"
         assert lab.start(*cable.split()).wait() == 0
         for host, address in ((lab, LAB), (other, OTHER)):
@@ -84,7 +98,7 @@ def hosts(namespace, tmp_path):
 
 def seen_from_outside(lab, other, streams, is_open):
     """How many streams each way of searching finds, and how many can be read by one who knows their ports."""
-    local = answer(lab.play("find", streams, 90, config=PRIVATE_CONFIG))
+    local = answer(lab.play("find", streams, 40, config=DEFAULTS if is_open else PRIVATE_CONFIG))
     assert len(local) == streams
     # An open stream answers in the first or second wave of queries, well within the shorter limit.
     searches = {
@@ -96,14 +110,12 @@ def seen_from_outside(lab, other, streams, is_open):
     return {way: len(answer(search)) for way, search in searches.items()} | {"read": read}
 
 
-@pytest.mark.usefixtures("screen")
 @pytest.mark.parametrize("lan", [False, True])
 def test_a_second_host_reaches_a_run_only_if_the_rig_allows_and_impostors_are_not_recorded(
     hosts, tmp_path, lan
 ):
     lab, other = hosts
-    for impostor in [host.play("impersonate", *IMPOSTORS) for host in hosts]:
-        answer(impostor)
+    impostors = [host.play("impersonate", *IMPOSTORS) for host in hosts]
     out, rig = tmp_path / "a.h5", write_rig(tmp_path)
     options = [
         "--rig",
@@ -118,12 +130,24 @@ def test_a_second_host_reaches_a_run_only_if_the_rig_allows_and_impostors_are_no
         "none",
         "--pilot",
     ]
-    run = lab.start(GAZELOCK, "run", "stabilization", *options, *sets([*BRIEF, f"rig.lan={lan}"]))
+    # A screen is reached through its own namespace.
+    screen = lab.start(
+        *["Xvfb", "-displayfd", "1", "-nolisten", "unix", "-nolisten", "tcp", "-screen", "0", "800x600x24"]
+    )
+    display = f"DISPLAY=:{int(screen.stdout.readline())}"
+    run = lab.start(
+        "env", display, GAZELOCK, "run", "stabilization", *options, *sets([*BRIEF, f"rig.lan={lan}"])
+    )
+    for impostor in impostors:
+        answer(impostor)
+    has_trial = None if lan else lab.play("await_trial", config=PRIVATE_CONFIG)
 
     reached = seen_from_outside(lab, other, STREAMS, lan)
     assert reached == dict.fromkeys([*SEARCHES, "read"], STREAMS if lan else 0)
+    if lan:
+        return
 
-    assert answer(lab.play("await_trial", config=PRIVATE_CONFIG))
+    assert answer(has_trial)
     run.send_signal(signal.SIGINT)
     run.communicate(timeout=120)
     with api.open_recording(out) as recording:
@@ -136,11 +160,14 @@ def test_a_second_host_reaches_a_run_only_if_the_rig_allows_and_impostors_are_no
 
 def test_a_stream_on_another_machine_is_read_while_ours_stay_private(hosts):
     lab, other = hosts
-    for impostor in [host.play("impersonate", "remote:Gaze:2") for host in hosts]:
-        answer(impostor)
+    role = [sys.executable, lsl_host.__file__, "impersonate", "remote:Gaze:2"]
+    ahead = ["unshare", "--time", "--monotonic", CLOCK_AHEAD_S, "--fork"]
+    for source in [lab.start(*role), other.start(*ahead, *role)]:
+        answer(source)
     report = answer(lab.play("track", OTHER))
     assert report["value"] == lsl_host.FOREIGN_VALUE
     assert -0.01 < report["age_s"] < 1
+    assert report["stamps_ahead_s"] == pytest.approx(CLOCK_AHEAD_S, abs=0.02)
     assert not report["device_confined_to"]
     assert not any(seen_from_outside(lab, other, 1, is_open=False).values())
 

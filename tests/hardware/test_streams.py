@@ -1,3 +1,5 @@
+import time
+
 import numpy as np
 
 from gazelock.hardware.clock import Clock
@@ -17,3 +19,12 @@ def test_each_of_many_local_outlets_is_found_and_another_runs_is_not_read():
         outlet.push_rows(np.ones((1, len(tables.SAMPLED[name]))))
         [row] = wait_until(lambda name=name: inlets[name].pull_rows().tolist())
         assert set(row) == {1.0}
+
+
+def test_outlets_that_start_after_many_inlets_are_still_found():
+    streams, names = Streams("late", Clock(0), lan=False), [f"answers-{number}" for number in range(12)]
+    inlets = [streams.inlet(name) for name in names]
+    # Long enough for their queries to take every port that they are going to.
+    time.sleep(1)
+    outlets = [streams.outlet(name) for name in names]
+    wait_until(lambda: sum(inlet.is_connected for inlet in inlets) == len(outlets), 20)

@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import socket
 import sys
 import threading
 import time
@@ -73,8 +74,6 @@ def impersonate(*streams):
 
 def track(host):
     """As the tracker's process: read a stream from `host` and publish gaze, with a device's port open."""
-    import socket
-
     from gazelock.hardware.clock import Clock
     from gazelock.hardware.lsl.choice import StreamChoice
     from gazelock.hardware.lsl.foreign import ForeignStream
@@ -91,6 +90,7 @@ def track(host):
             samples = stream.pull(10)
             confined_to = device.getsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, 16).decode()
             report = {"value": samples.values[-1, 0], "age_s": clock.now_s() - samples.time_s[-1]}
+            report["stamps_ahead_s"] = samples.stamp_s[-1] - samples.time_s[-1] - clock.origin_s
             print(json.dumps(report | {"device_confined_to": confined_to}), flush=True)
             sys.stdin.read()
     del outlet

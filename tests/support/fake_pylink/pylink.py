@@ -159,11 +159,15 @@ class EyeLink:
         """C or V shows targets, of which the first waits for Space or Return. O or Escape leaves."""
         [display], self._in_setup, self._keys = _displays, True, deque()
         display.setup_cal_display()
+        # The real one also throws away keys until none comes.
+        assert any(not display.get_input_key() for _ in range(100)), "pylink would hang here"
         while (key := self._next_key(display)) not in (ESC_KEY, ord("o")):
             if key in (ord("c"), ord("v")):
                 self._show_targets(display)
         display.exit_cal_display()
         self._ask("stop")
+        if key == ESC_KEY:
+            raise RuntimeError("Escape key pressed")
 
     def _show_targets(self, display):
         for number, target_px in enumerate(self._ask("targets")):
