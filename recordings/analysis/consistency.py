@@ -42,7 +42,7 @@ def error_consistency(pairs: pd.DataFrame, chance: float, *, interval: bool = Tr
     kept = pairs[~at_ceiling & ~at_floor]
     kept = kept[kept.duplicated("stratum", keep=False)]
     if len(kept) < FEWEST_TRIALS or (kept[["correct", "other"]] == 0).sum().min() < FEWEST_ERRORS:
-        if len(pairs) < FEWEST_TRIALS or (at_ceiling | at_floor).mean() < 0.5:
+        if pairs["cell"].value_counts().max() < FEWEST_TRIALS or (at_ceiling | at_floor).mean() < 0.5:
             return Consistency("too few trials")
         return Consistency("at ceiling" if at_ceiling.sum() >= at_floor.sum() else "at floor")
     stratum, stimulus = (pd.factorize(kept[name])[0] for name in ("stratum", "stimulus"))

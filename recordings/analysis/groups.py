@@ -168,6 +168,8 @@ def _design(run: Run) -> dict[str, str]:
         "tracker": PurePath(tracker.get("kind", "")).name,
         "refresh_hz": round(rig.get("screen", {}).get("refresh_hz", 0)),
     }
+    if about.source:
+        facts["format"] = about.source.get("format", "table")
     if run.eye == "simulated":
         facts = {"rig": rig.get("name"), **facts, **tracker, "predict": rig.get("predict")}
     facts |= {"responses": about.task and "/".join(about.task.responses), "run": about.pilot and about.run}

@@ -65,8 +65,9 @@ def new_figure(height_in: float) -> Figure:
 def panels(titles: Sequence[str], ylabel: str) -> tuple[Figure, dict[str, Axes]]:
     titles = titles[:MAX_PANELS]
     rows = math.ceil(len(titles) / PANELS_A_ROW)
-    columns = max(2, math.ceil(len(titles) / rows))
-    figure = new_figure(0.4 + 2.4 * rows)
+    columns = math.ceil(len(titles) / rows)
+    figure = new_figure(0.4 + 2.5 * rows)
+    figure.set_layout_engine("constrained", hspace=0.08)
     found: dict[str, Axes] = {}
     for index, title in enumerate(titles):
         found[title] = figure.add_subplot(rows, columns, index + 1, sharey=found.get(titles[0]))

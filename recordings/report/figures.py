@@ -78,7 +78,7 @@ def psychometric(trials: pd.DataFrame, fits: pd.DataFrame, looks: Looks, level: 
             # Over several units an interval of trials would be too narrow.
             errors = 100 * np.abs(np.array(wilson_interval(k, n)) - k / n) if len(fitted) == 1 else None
             axes.errorbar(at, 100 * k / n, errors, ls="", elinewidth=0.6, **look)
-            lowest_percent = min(lowest_percent, 100 * (k / n).min())
+            lowest_percent = min(lowest_percent, (100 * k / n - (0 if errors is None else errors[0])).min())
             ranges = own.groupby(["participant", "instance"])["level"].agg(["min", "max"])
             for fit in fitted.dropna(subset="draws").to_dict("records"):
                 first, last = ranges.loc[(fit["participant"], fit["instance"])]
@@ -90,7 +90,7 @@ def psychometric(trials: pd.DataFrame, fits: pd.DataFrame, looks: Looks, level: 
         log_ticks(axes.xaxis, lowest, highest)
         if len(levels := shown["level"].unique()) <= MOST_TICKS:
             axes.set_xticks(levels, [f"{tick:.3g}" for tick in levels])
-    axes.set_ylim(max(-3, lowest_percent - 12), 103)
+    axes.set_ylim(lowest_percent - 3, 103)
     legend(figure, looks)
     return svg(figure)
 
@@ -98,7 +98,7 @@ def psychometric(trials: pd.DataFrame, fits: pd.DataFrame, looks: Looks, level: 
 def _curve(axes: Axes, levels: Floats, fit: Any, chance: float, colour: str, is_alone: bool) -> None:
     centre, spread, lapse = fit["draws"].T[..., None]
     curves = 100 * accuracy_at(np.log(levels), centre, spread, lapse, chance)
-    low, middle, high = np.quantile(curves, (0.025, 0.5, 0.975), axis=0)
+    middle, (low, high) = curves.mean(axis=0), np.quantile(curves, (0.025, 0.975), axis=0)
     style = "--" if math.isnan(fit["threshold"]) else "-"
     axes.plot(levels, middle, style, color=colour, lw=1.2 if is_alone else 0.7, alpha=1 if is_alone else 0.6)
     if is_alone:

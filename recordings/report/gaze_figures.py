@@ -84,7 +84,7 @@ def timing(age_s: Floats, trials: pd.DataFrame) -> Markup:
                 low, middle, high = np.transpose(
                     [rows[name].quantile([0.05, 0.5, 0.95]) for _, rows in cells]
                 )
-                places, errors = np.arange(len(cells)) + nudge, [middle - low, high - middle]
+                places, errors = np.arange(len(cells)) + nudge, np.abs([low, high] - middle)
                 axes.errorbar(middle, places, xerr=errors, fmt=marker, color=colour, label=label)
         axes.set_yticks(range(len(cells)), [fill(str(cell), 32) for cell, _ in cells])
         axes.set(

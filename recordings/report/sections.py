@@ -139,7 +139,9 @@ def _accuracy(group: Group, tables: Tables, looks: Looks) -> dict[str, Any] | No
 
 def _fits(group: Group, tables: Tables, looks: Looks) -> dict[str, Any] | None:
     fits, means, level, observers = tables["fits"], tables["group_thresholds"], group.about.level, list(looks)
-    if (fits["status"] == "one level").all():
+    cells = fits.loc[fits["status"] != "one level", "cell"]
+    fits, means = (table[table["cell"].isin(cells)] for table in (fits, means))
+    if fits.empty:
         return None
     thresholds = _each(f"Threshold {level} [95% interval]", fits, "cell", observers, wording.threshold)
     shapes = _each(
