@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -84,12 +85,14 @@ def _explore(
     sense = MovementSense(about, len(eye_deg), senses_rng)
     exploring = policy.explore(policy_rng)
     target_deg, decision = next(exploring)
-    for index in range(step[-1] + 1):
-        part = slice(*np.searchsorted(step, (index, index + 1)))
-        moved_deg[part.start :] = target_deg
-        followed = replace(view, drawn_for_deg=view.drawn_for_deg[0] + moved_deg)
-        glimpse = render(followed, start_deg + moved_deg, about.lattice, part)
-        felt_deg = sense.felt_deg(moved_deg)[index]
+    followed, own_deg = replace(view, drawn_for_deg=np.zeros_like(eye_deg)), np.zeros_like(eye_deg)
+    for index, edges in enumerate(pairwise(np.searchsorted(step, np.arange(step[-1] + 2)).tolist())):
+        part = slice(*edges)
+        moved_deg[part] = target_deg
+        followed.drawn_for_deg[part] = view.drawn_for_deg[0] + target_deg
+        own_deg[part] = start_deg + target_deg
+        glimpse = render(followed, own_deg, about.lattice, part)
+        felt_deg = sense.felt_in_step_deg(moved_deg, index, part)
         seen = RetinalInput(_with_receptor_noise(glimpse, about, senses_rng), felt_deg[None])
         target_deg, decision = exploring.send(seen)
     return decision

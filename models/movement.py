@@ -21,6 +21,15 @@ class MovementSense:
         step_sd_deg = movement.noise_deg_per_root_s * about.lattice.step_s**0.5
         self._error_deg = np.cumsum(step_sd_deg * rng.standard_normal((self._step[-1] + 1, 2)), axis=0)
 
+    def felt_in_step_deg(self, eye_deg: Floats, index: int, part: slice) -> Floats:
+        """One row of `felt_deg`, for an eye that is never lost. `part` is that step's share of the grid."""
+        if self._delay_s or self._lag_s:
+            felt_deg: Floats = self.felt_deg(eye_deg)[index]
+        else:
+            [moved_deg] = step_means(eye_deg[part] - eye_deg[0], self._step[part] - index)
+            felt_deg = self._gain * moved_deg + self._error_deg[index]
+        return felt_deg
+
     def felt_deg(self, eye_deg: Floats) -> Floats:
         """In each time step, from where the path starts. It is bridged where the eye was lost."""
         known = np.flatnonzero(np.isfinite(eye_deg).all(axis=1))

@@ -109,8 +109,9 @@ def render(view: View, eye_deg: Floats, lattice: Lattice, part: slice | None = N
     background. `part` renders some of the grid as one step.
     """
     scene_ids, drawn_for_deg = view.scene_ids, view.drawn_for_deg
-    step = lattice.step_of(len(scene_ids))
-    if part is not None:
+    if part is None:
+        step = lattice.step_of(len(scene_ids))
+    else:
         scene_ids, drawn_for_deg, eye_deg = scene_ids[part], drawn_for_deg[part], eye_deg[part]
         step = np.zeros(len(scene_ids), np.intp)
     share = 1 / np.bincount(step)[step]

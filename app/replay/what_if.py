@@ -98,7 +98,7 @@ def apply_what_if(
         view.note.trial: slip_against(view, EyeEstimate(eye_deg, unseen_deg2=0.0))["slip_arcmin"]
         for view, eye_deg in stored_views(copy)
     }
-    _replace_trials(copy, changed.assign(slip_arcmin=trials["trial"].map(slips)))
+    _replace_trials(copy, changed.assign(slip_arcmin=trials["trial"].map(slips).round(9)))
 
 
 def _replace_trials(copy: RecordingWriter, trials: pd.DataFrame) -> None:

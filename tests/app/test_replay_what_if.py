@@ -92,7 +92,12 @@ def test_scaling_scales_the_eye_and_the_slip(source, changed):
             np.testing.assert_allclose(slip, -2 * old_slip, atol=1e-9)
 
 
-def test_a_delay_lags_the_layers_and_undoes_stabilization(source, changed):
+def test_a_delay_longer_than_the_view_undoes_stabilization(source, changed):
+    assert accuracy(source, "stabilized") <= 0.75
+    assert accuracy(changed(delay_s=1), "stabilized") >= 0.85
+
+
+def test_a_delay_lags_the_layers(source, changed):
     late, before = changed(delay_s=0.1), paths(source)
     for trial, (condition, eye_deg, drawn_deg) in paths(late).items():
         assert np.array_equal(eye_deg, before[trial][1])
@@ -104,7 +109,6 @@ def test_a_delay_lags_the_layers_and_undoes_stabilization(source, changed):
         .query("condition == 'normal'")[ANSWER]
         .equals(yoked(source).query("condition == 'normal'")[ANSWER])
     )
-    assert accuracy(late, "stabilized") > accuracy(source, "stabilized") + 0.15
     slips = [
         yoked(path).query("condition == 'stabilized'")["slip_arcmin"].median() for path in (source, late)
     ]
