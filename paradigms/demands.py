@@ -14,8 +14,8 @@ from gazelock.paradigms.geometry import ARCMIN_DEG, Floats
 
 DRIFT_ARCMIN2_PER_S: Final = 20.0
 FOLLOWED_S: Final = 20.0
-MOST_LAG_S: Final = 0.010
-LEAST_CONTRAST_KEPT: Final = 0.9
+MOST_LAG_S: Final = 0.012
+LEAST_CONTRAST_KEPT: Final = 0.95
 BRIGHTEST_BLACK_CD_M2: Final = 0.005
 
 Change: TypeAlias = tuple[str, Mapping[str, Any]]

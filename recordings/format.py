@@ -85,7 +85,7 @@ COLUMNS: Final[dict[str, dict[str, str]]] = {
     },
     "validations": {
         "kind": "validation or drift_check",
-        "time_s": "When it began; the same for all of its targets",
+        "time_s": "When it ended; the same for all of its targets",
         "eye": "driving (x_deg and y_deg), left or right",
         "target_x_deg": "Where the target was, horizontal",
         "target_y_deg": "Where the target was, vertical",

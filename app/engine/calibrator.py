@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, Final
 
 import numpy as np
@@ -117,12 +118,15 @@ class Calibrator:
         samples = self._collect("validation", targets)
         error_deg, loss = self._record("validation", targets, samples)
         if loss <= MOST_DATA_LOSS and not self._rig.is_simulated:
-            noise = measure_noise(
-                [rows[:, tables.POSITION] for rows in samples], self._stage.world.gaze_rate_hz
-            )
-            self._stage.world.mark("facts", {"tracker_noise": noise.model_dump()})
-            self._stage.gaze.tune(noise)
+            # An eye that was never steady leaves the last measurement standing.
+            with suppress(GazelockError):
+                self._tune(samples)
         return error_deg, loss
+
+    def _tune(self, samples: list[Floats]) -> None:
+        noise = measure_noise([rows[:, tables.POSITION] for rows in samples], self._stage.world.gaze_rate_hz)
+        self._stage.world.mark("facts", {"tracker_noise": noise.model_dump()})
+        self._stage.gaze.tune(noise)
 
     def _shuffled(self, reach: float) -> list[Point]:
         """The centre comes first, where the eye already is."""

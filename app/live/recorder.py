@@ -38,7 +38,7 @@ def serve(worker: Worker) -> None:
         except sqlite3.OperationalError as error:
             # What was not committed was not acknowledged, so its producers still have it.
             worker.channel.send(
-                "trouble", text=f"The recording cannot be written ({error}). Make room on its disk."
+                "news", text=f"The recording cannot be written ({error}). Make room on its disk."
             )
             time.sleep(RETRY_EVERY_S)
             list(worker.letters())

@@ -58,7 +58,7 @@ class Supervisor:
         for row in past.rows:
             self._consoles.tell(Letter("stored", {"row": row}))
         self._started_life: int | None = None
-        self._trouble = ""
+        self._news = ""
         self._stop_requested = False
 
     def run(self) -> None:
@@ -163,16 +163,16 @@ class Supervisor:
             self._progress(fields["finished"], fields["total"])
         elif kind == "finished":
             self.is_complete, self._stop_requested = fields["complete"], True
-        elif kind == "trouble" and fields["text"] != self._trouble:
-            self._trouble = fields["text"]
-            self._notice(self._trouble)
+        elif kind == "news" and fields["text"] != self._news:
+            self._news = fields["text"]
+            self._notice(self._news)
         elif kind == "refused":
             self._fail(child, fields["text"])
 
     def _store(self, row: dict[str, Any]) -> None:
         if row["trial"] not in self._history:
             self._restarts.clear()
-            self._trouble = ""
+            self._news = ""
         self._history[row["trial"]] = {**self._history.get(row["trial"], {}), **row}
 
     def _watch(self, child: Child) -> None:

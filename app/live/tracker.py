@@ -26,7 +26,7 @@ def serve(worker: Worker) -> None:
     def mark(kind: str, body: Mapping[str, Any]) -> None:
         device.push_message(kind, body)
         if kind == "message":
-            worker.channel.send("trouble", text=body["text"])
+            worker.channel.send("news", text=body["text"])
 
     def pass_on_what_was_said() -> None:
         while not said.empty():

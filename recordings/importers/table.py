@@ -32,7 +32,8 @@ def read(request: Request, found: Found) -> Chunks:
     time = next(name for name in names if name in PER_SECOND)
     is_export = set(IDENTITY) <= set(layout.header)
     if is_export:
-        layout = layout._replace(columns=layout.columns | {n: layout.header.index(n) for n in IDENTITY})
+        told = [name for name in (*IDENTITY, "gaze_frame") if name in layout.header]
+        layout = layout._replace(columns=layout.columns | {name: layout.header.index(name) for name in told})
     found.may_hold_codes = not (is_export and "counter" in layout.header)
     first_run = None
     for cells in read_cells(request, layout, found, by_hand=True):
@@ -44,6 +45,8 @@ def read(request: Request, found: Found) -> Chunks:
                 raise GazelockError(
                     f"{request.source}, line {line}: another run starts here. Give each run its own file."
                 )
+            if "gaze_frame" in cells and "head" in cells.text["gaze_frame"]:
+                found.frame = "head"
         values = cells.named(names)
         if "message" in cells:
             said = zip(values[time] / PER_SECOND[time], cells.text["message"], strict=True)
