@@ -33,7 +33,7 @@ def call(monkeypatch, *arguments):
         ("simulate stabilization --trials 99999999", "'trials' cannot be"),
         ("simulate stabilization --model femnt", "Did you mean 'femnet'"),
         ("simulate stabilization --rig nowhere.toml", "neither a file nor a preset"),
-        ("simulate stabilization --set rig.tracker.kind=mouse", "rig.tracker.kind=simulated"),
+        ("simulate stabilization --set rig.tracker.kind=neon", "has not been measured"),
         ("run stabilization --rig sim-dpi-240 --participant P1 --set contrast=1", "no setting 'contrast'"),
         ("run stabilization --rig sim-dpi-240 --participant P1 --resume", "no recording"),
         ("replay missing.h5", "no recording missing.h5"),
