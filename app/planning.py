@@ -64,8 +64,7 @@ def _simulated_trials(plan: Plan, effect: Effect, trials: int) -> pd.DataFrame:
         for block in protocol.blocks
         if block in tested or feeds_another(block, protocol)
     )
-    values = {name: getattr(protocol, name) for name in Protocol.model_fields}
-    narrowed = _narrowed(effect, protocol.task())(**values | {"blocks": blocks, "counterbalance": ()})
+    narrowed = _narrowed(protocol.changed(blocks=blocks, counterbalance=()), effect, protocol.task())
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "effect.h5"
         simulate_plan(plan.model_copy(update={"protocol": narrowed, "networks": ()}), path)
@@ -74,7 +73,7 @@ def _simulated_trials(plan: Plan, effect: Effect, trials: int) -> pd.DataFrame:
     return rows[rows["block_name"].isin([block.name for block in tested])]
 
 
-def _narrowed(effect: Effect, whole_task: Task) -> type[Protocol]:
+def _narrowed(protocol: Protocol, effect: Effect, whole_task: Task) -> Protocol:
     """Constant blocks keep only the effect's cells, while the observer expects the whole session's."""
 
     class Narrowed(Protocol):
@@ -93,4 +92,4 @@ def _narrowed(effect: Effect, whole_task: Task) -> type[Protocol]:
             kind: type[Paradigm] = type(type(whole).__name__, (type(whole),), {"design": design})
             return kind.model_construct(**{name: getattr(whole, name) for name in kind.model_fields})
 
-    return Narrowed
+    return Narrowed.model_validate(protocol.model_dump())

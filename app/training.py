@@ -6,6 +6,7 @@ import shlex
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Final
 
@@ -93,8 +94,9 @@ def recorded_paths(path: str | Path) -> list[Floats]:
 def find_recipe(model: str) -> tuple[str, str, Callable[[TrainingRun], Trained]]:
     """`model` is NETWORK, for its first recipe, or NETWORK:RECIPE."""
     network, _, recipe = model.partition(":")
-    if network not in NETWORKS:
-        raise GazelockError(f"There is no network '{network}' to train. {suggest(network, NETWORKS)}")
+    trainable = [name for name in NETWORKS if find_spec(f"gazelock.models.training.{module_name(name)}")]
+    if network not in trainable:
+        raise GazelockError(f"There is no network '{network}' to train. {suggest(network, trainable)}")
     recipes = importlib.import_module(f"gazelock.models.training.{module_name(network)}").RECIPES
     recipe = recipe or next(iter(recipes))
     if recipe not in recipes:

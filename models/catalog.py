@@ -7,6 +7,7 @@ from typing import Final
 
 from gazelock.models.observer import Observer
 from gazelock.models.spec import NetworkSpec
+from gazelock.paradigms.discovery import modules_with
 from gazelock.paradigms.errors import GazelockError, suggest
 from gazelock.paradigms.paradigm import Task
 
@@ -25,8 +26,8 @@ RESPONSES: Final[dict[str, list[tuple[str, ...]]]] = {
     "vernier": [("below", "above"), ("below", "same", "above")],
     "displacement": [("backward", "forward")],
 }
-# Each has a module `models/NAME.py` with `load`, and one `models/training/NAME.py` with `RECIPES`.
-NETWORKS: Final = ("femnet", "cd-cnn", "gain-field", "convlstm")
+# Each is a module here with `load`. One that `train` knows has `RECIPES` in `training/`, under its name.
+NETWORKS: Final = tuple(name.replace("_", "-") for name in modules_with(Path(__file__).parent, "def load("))
 TRAINED: Final = Path(__file__).parent / "trained"
 
 

@@ -6,19 +6,20 @@ import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from types import ModuleType
 from typing import Final
 
+from gazelock.paradigms.discovery import modules_with, subclasses_in
 from gazelock.paradigms.errors import GazelockError, suggest
 from gazelock.paradigms.paradigm import Paradigm
 
-BUILT_IN: Final = (
-    "stabilization",
-    "partial-stabilization",
-    "vernier",
-    "saccadic-shift",
-    "displacement",
-    "foveated-viewing",
+# A module here whose class has a `name`, which is the module's own with hyphens. The default comes first.
+BUILT_IN: Final = tuple(
+    sorted(
+        (module.replace("_", "-") for module in modules_with(Path(__file__).parent, '    name = "{name}"')),
+        key=lambda name: name != "stabilization",
+    )
 )
 
 
@@ -33,11 +34,7 @@ def find_paradigm(name: str, source: str = "") -> type[Paradigm]:
             f"'{name}' is not a built-in paradigm, a protocol (.toml) or a paradigm file (.py). "
             + suggest(name, BUILT_IN)
         )
-    defined = [
-        value
-        for value in vars(module).values()
-        if isinstance(value, type) and issubclass(value, Paradigm) and value.__module__ == module.__name__
-    ]
+    defined = subclasses_in(module, Paradigm)
     if len(defined) != 1:
         raise GazelockError(f"{name} must define exactly one subclass of Paradigm; it has {len(defined)}.")
     missing = [part for part in ("name", "instructions", "keys", "level") if not hasattr(defined[0], part)]

@@ -85,6 +85,10 @@ class Protocol(Settings):
         kind = find_paradigm(self.paradigm, self.source)
         return validated(kind, self.parameters, f"Paradigm '{kind.name}'")
 
+    def changed(self, **changes: Any) -> "Protocol":
+        """Checked anew. `model_copy` would keep the `base` of the old parameters."""
+        return type(self)(**{name: getattr(self, name) for name in Protocol.model_fields} | changes)
+
     def paradigm_in(self, block: Block) -> Paradigm:
         values = {**self.parameters, **block.parameters, **({"trials": block.trials} if block.trials else {})}
         return validated(type(self.base), values, f"Block '{block.name}'")

@@ -1,6 +1,5 @@
 """Other programs' gaze files, as a recording or as samples to play back."""
 
-import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -15,11 +14,11 @@ from gazelock.recordings.events import add_gaze_events, add_messages
 from gazelock.recordings.files import new_file
 from gazelock.recordings.format import Metadata
 from gazelock.recordings.importers.base import CHUNK_SAMPLES, Found, Options, Request, Values, joined
-from gazelock.recordings.importers.catalog import TAKEN_BY, find_importer, format_name
+from gazelock.recordings.importers.catalog import find_importer, format_name, takes
 from gazelock.recordings.importers.checks import checked_gaze
 from gazelock.recordings.importers.eyes import with_position
 from gazelock.recordings.importers.units import ORIGINS
-from gazelock.recordings.provenance import new_id, new_segment
+from gazelock.recordings.provenance import file_sha256, new_id, new_segment
 from gazelock.recordings.reader import CHUNK_ROWS, Recording
 from gazelock.recordings.writer import RecordingWriter
 
@@ -128,7 +127,7 @@ def _opened(request: Request, found: Found) -> Iterator[Iterator[Values]]:
     found.how["format"] = format_name(importer)
     if request.source.is_file():
         found.files.append(request.source)
-    if request.options.head or (options.camera_deg and importer in TAKEN_BY["head"]):
+    if request.options.head or (options.camera_deg and takes(importer, "head")):
         found.frame = "head"
     # A damaged number may overflow on its way to the checks, which refuse it.
     with closing(importer.read(request, found)) as chunks, np.errstate(all="ignore"):
@@ -150,7 +149,7 @@ def _regrouped(chunks: Iterator[Values]) -> Iterator[Values]:
 
 
 def _described(source: Path, found: Found) -> dict[str, Any]:
-    hashes = {path.name: _sha256(path) for path in dict.fromkeys(found.files)}
+    hashes = {path.name: file_sha256(path) for path in dict.fromkeys(found.files)}
     about = {"name": source.absolute().name, "sha256": next(iter(hashes.values())), **found.how}
     return (
         about
@@ -168,11 +167,3 @@ def _gathered(blocks: Iterable[Floats], source: Path) -> Floats:
                 f"Playback holds {MAX_PLAYED_SAMPLES:,} samples at most. Use a part of {source}."
             )
     return np.concatenate(kept)
-
-
-def _sha256(source: Path) -> str:
-    digest = hashlib.sha256()
-    with source.open("rb") as file:
-        while block := file.read(2**20):
-            digest.update(block)
-    return digest.hexdigest()

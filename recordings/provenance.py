@@ -1,9 +1,11 @@
-"""When, and with what software, a segment was made."""
+"""When, from what and with what software a recording was made."""
 
+import hashlib
 import platform
-import uuid
+import secrets
 from datetime import datetime, timezone
 from importlib import metadata
+from pathlib import Path
 from typing import Final
 
 from gazelock.recordings.format import Segment
@@ -12,7 +14,16 @@ PACKAGES: Final = ("gazelock", "numpy", "scipy", "torch", "psychopy", "pylsl", "
 
 
 def new_id() -> str:
-    return uuid.uuid4().hex[:12]
+    """It starts with a letter, or a spreadsheet would take one such as 1234e5678901 for a number."""
+    return secrets.choice("abcdf") + secrets.token_hex(6)[1:]
+
+
+def file_sha256(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(2**20):
+            digest.update(block)
+    return digest.hexdigest()
 
 
 def new_segment(start_s: float = 0.0, clock_origin_s: float = 0.0) -> Segment:

@@ -1,6 +1,5 @@
 """Replaying recordings through networks."""
 
-import hashlib
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -20,7 +19,7 @@ from gazelock.hardware.rig import DEFAULT_RIG
 from gazelock.models.spec import NetworkSpec
 from gazelock.paradigms.errors import GazelockError, validated
 from gazelock.recordings.files import new_file
-from gazelock.recordings.provenance import new_id
+from gazelock.recordings.provenance import file_sha256, new_id
 from gazelock.recordings.reader import Recording
 from gazelock.recordings.writer import RecordingWriter
 
@@ -55,7 +54,7 @@ def replay(
             raise GazelockError(
                 f"{source} is a what-if already. Start from its source, with all the changes."
             )
-        origin = {"name": recording.path.name, "sha256": _sha256(recording.path)}
+        origin = {"name": recording.path.name, "sha256": file_sha256(recording.path)}
         origin |= about.model_dump(mode="json", include={"run", "mode", "replay"})
         noted: dict[str, Any] = {"source": origin, "layers": list(layers)}
         if change:
@@ -121,14 +120,6 @@ def _answer_copy(
         drop_answers(writer, networks)
         with progress_bar("Replaying") as progress:
             add_missing_answers(writer, networks, device, progress, layers)
-
-
-def _sha256(path: Path) -> str:
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while block := file.read(2**20):
-            digest.update(block)
-    return digest.hexdigest()
 
 
 def replay_many(

@@ -16,13 +16,15 @@ from gazelock.hardware.trackers.simulated import SimulatedTracker
 from gazelock.paradigms.gaze.offline import detect_events
 from gazelock.paradigms.geometry import Floats
 from gazelock.paradigms.palette import BLUE, GREEN, VERMILION
+from gazelock.recordings.analysis.gaze import (
+    DRIFT_LAGS_S,
+    LARGEST_MICROSACCADE_DEG,
+    SETTLING_S,
+    drift_arcmin2_per_s,
+)
 from gazelock.recordings.importing import read_gaze
 
 STEP_S: Final = 0.002
-# The growth of squared displacement between two lags is free of a tracker's white noise.
-LAGS: Final = (10, 50)
-SETTLING_S: Final = 0.03
-LARGEST_MICROSACCADE_DEG: Final = 1.0
 
 
 class Fixation(NamedTuple):
@@ -48,11 +50,12 @@ def describe_fixation(time_s: Floats, position_deg: Floats) -> Fixation:
                 (event.amplitude_deg, speed[(grid_s >= event.onset_s) & (grid_s <= event.offset_s)].max())
             )
     breaks = np.cumsum(~is_drift)
-    squared_deg2 = [
-        np.mean((path_deg[lag:] - path_deg[:-lag])[(breaks[lag:] == breaks[:-lag]) & is_drift[:-lag]] ** 2)
-        for lag in LAGS
+    moved_deg = [
+        (path_deg[lag:] - path_deg[:-lag])[(breaks[lag:] == breaks[:-lag]) & is_drift[:-lag]]
+        for lag in (round(lag_s / STEP_S) for lag_s in DRIFT_LAGS_S)
     ]
-    drift = 3600 * (squared_deg2[1] - squared_deg2[0]) / (2 * (LAGS[1] - LAGS[0]) * STEP_S)
+    growth_deg2 = np.diff([(moved**2).sum(axis=1).mean() for moved in moved_deg])
+    drift = drift_arcmin2_per_s(growth_deg2, DRIFT_LAGS_S[1] - DRIFT_LAGS_S[0]).item()
     points = np.array(sequence)
     return Fixation(drift, len(points) / tracked_s, float(np.nanmedian(points[:, 1] / points[:, 0])), points)
 

@@ -20,7 +20,7 @@ from gazelock.hardware.measured import FrameTiming, Measured
 from gazelock.paradigms.errors import GazelockError
 from gazelock.paradigms.gaze.noise import TrackerNoise
 from gazelock.paradigms.geometry import Floats
-from gazelock.paradigms.protocol import Block, Protocol
+from gazelock.paradigms.protocol import Block
 from gazelock.recordings.reader import Recording
 
 TIMED_TRIALS: Final = 4
@@ -107,9 +107,8 @@ def measure_frames(plan: Plan) -> FrameTiming:
     """A few trials in the rig's window, on a simulated eye, with the plan's networks running."""
     rig = plan.rig.simulated_twin().model_copy(update={"calibration": CalibrationSettings(at_start=False)})
     block = Block(name="timing", trials=TIMED_TRIALS, parameters=plan.protocol.blocks[0].parameters)
-    values = {name: getattr(plan.protocol, name) for name in Protocol.model_fields}
     parameters = {**plan.protocol.parameters, "max_dropped_fraction": 1}
-    protocol = Protocol(**values | {"blocks": (block,), "counterbalance": (), "parameters": parameters})
+    protocol = plan.protocol.changed(blocks=(block,), counterbalance=(), parameters=parameters)
     with _session(plan.model_copy(update={"rig": rig, "protocol": protocol}), "frames") as recording:
         frames, facts = recording.table("frames"), recording.metadata.segments[0].facts
     return FrameTiming(

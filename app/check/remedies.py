@@ -11,7 +11,6 @@ from gazelock.app.planning import main_effect, simulated_effect
 from gazelock.app.progress import notice
 from gazelock.paradigms.demands import FAST, PROMPT, QUIET, Finding
 from gazelock.paradigms.errors import GazelockError
-from gazelock.paradigms.protocol import Protocol
 
 SIMULATED_TRIALS: Final = 300
 LEAST_STANDARD_ERRORS: Final = 2.5
@@ -64,8 +63,7 @@ def _changed(plan: Plan, settings: Mapping[str, Any]) -> Plan:
     for key in settings.keys() - parameters.keys():
         _, section, name = key.split(".")
         rig = rig.model_copy(update={section: getattr(rig, section).model_copy(update={name: settings[key]})})
-    values = {name: getattr(plan.protocol, name) for name in Protocol.model_fields}
-    protocol = Protocol(**values | {"parameters": {**plan.protocol.parameters, **parameters}})
+    protocol = plan.protocol.changed(parameters={**plan.protocol.parameters, **parameters})
     tried = plan.model_copy(update={"mode": "simulate", "rig": rig, "protocol": protocol, "seed": 0})
     check_plan(tried)
     return tried

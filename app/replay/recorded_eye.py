@@ -12,6 +12,7 @@ from gazelock.paradigms import tables
 from gazelock.paradigms.errors import GazelockError
 from gazelock.paradigms.gaze.estimate import LONGEST_BRIDGED_GAP_S
 from gazelock.paradigms.gaze.noise import TrackerNoise, measure_noise
+from gazelock.paradigms.gaze.sampling import usual_step_s
 from gazelock.paradigms.geometry import Floats
 from gazelock.recordings.reader import Recording
 
@@ -44,8 +45,7 @@ class RecordedGaze:
         edges = np.r_[0, 1 + np.flatnonzero(steps_s > PAUSE_S), len(time_s)]
         self.starts_s, self.ends_s = time_s[edges[:-1]], time_s[edges[1:] - 1]
         self.duration_s = float((self.ends_s - self.starts_s).sum())
-        # A mean, since some trackers give two samples one timestamp.
-        self.rate_hz = float(1 / steps_s[steps_s < 2.5 * np.median(steps_s[steps_s > 0])].mean())
+        self.rate_hz = 1 / usual_step_s(time_s)
         if self.rate_hz * LONGEST_BRIDGED_GAP_S < 1.1:
             raise GazelockError(
                 f"{recording.path} has {self.rate_hz:.0f} samples a second, too few to tell the eye's path "

@@ -5,12 +5,12 @@ import pkgutil
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from gazelock.hardware import trackers
 from gazelock.hardware.trackers.settings import TrackerSettings
 from gazelock.paradigms.catalog import run_source
+from gazelock.paradigms.discovery import subclasses_in
 from gazelock.paradigms.errors import GazelockError, suggest, validated
 
 
@@ -22,7 +22,8 @@ def shipped_trackers() -> dict[str, type[TrackerSettings]]:
         for found in pkgutil.iter_modules(trackers.__path__)
         if not found.ispkg
     }
-    return {name: kinds[0] for name, module in modules.items() if (kinds := _defined_in(module))}
+    defined = {name: subclasses_in(module, TrackerSettings) for name, module in modules.items()}
+    return {name: kinds[0] for name, kinds in defined.items() if kinds}
 
 
 def tracker_settings(values: Mapping[str, Any], what: str) -> TrackerSettings:
@@ -37,20 +38,9 @@ def tracker_settings(values: Mapping[str, Any], what: str) -> TrackerSettings:
 def _users_driver(path: Path) -> type[TrackerSettings]:
     if not path.is_file():
         raise GazelockError(f"There is no driver {path}. Check the tracker's 'kind'.")
-    kinds = _defined_in(run_source(str(path), path.read_text("utf-8-sig", "replace")))
+    kinds = subclasses_in(run_source(str(path), path.read_text("utf-8-sig", "replace")), TrackerSettings)
     if len(kinds) != 1:
         raise GazelockError(
             f"{path} must define exactly one subclass of TrackerSettings; it has {len(kinds)}."
         )
     return kinds[0]
-
-
-def _defined_in(module: ModuleType) -> list[type[TrackerSettings]]:
-    return [
-        value
-        for value in vars(module).values()
-        if isinstance(value, type)
-        and issubclass(value, TrackerSettings)
-        and value is not TrackerSettings
-        and value.__module__ == module.__name__
-    ]

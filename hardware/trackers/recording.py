@@ -8,10 +8,10 @@ from pydantic import Field
 
 from gazelock.hardware.trackers.base import ScheduledTracker, Surroundings, Tracker, gaze_rows
 from gazelock.hardware.trackers.settings import TrackerSettings
+from gazelock.paradigms.gaze.sampling import GAP_IN_STEPS, usual_step_s
 from gazelock.paradigms.geometry import Floats
 
 BLOCK_SAMPLES: Final = 64
-GAP_IN_STEPS: Final = 2.5
 LONGEST_PLAYED_GAP_S: Final = 1.0
 # The jump from the last sample to the first is not an eye movement, so it is hidden in a gap.
 SEAM_S: Final = 0.05
@@ -29,16 +29,11 @@ class PlaybackSettings(TrackerSettings):
         return PlaybackTracker(time_s, position_deg, self.delay_s, surroundings.clock.now_s())
 
 
-def sampling_rate_hz(time_s: Floats) -> float:
-    steps_s = np.diff(time_s)
-    return float(1 / np.median(steps_s[steps_s > 0]))
-
-
 class PlaybackTracker(ScheduledTracker):
     """Positions are centred on their median: the recording stands for fixation of the screen's centre."""
 
     def __init__(self, time_s: Floats, position_deg: Floats, delay_s: float, start_s: float) -> None:
-        super().__init__(sampling_rate_hz(time_s), delay_s)
+        super().__init__(1 / usual_step_s(time_s), delay_s)
         step_s = 1 / self.rate_hz
         until_next_s = np.minimum(
             np.r_[np.diff(time_s), SEAM_S + GAP_IN_STEPS * step_s], LONGEST_PLAYED_GAP_S

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from gazelock.paradigms.gaze.quality import BCEA_SHARE
+from gazelock.paradigms.gaze.sampling import GAP_IN_STEPS, usual_step_s
 from gazelock.paradigms.geometry import ARCMIN_DEG, Floats
 from gazelock.recordings.reader import CHUNK_ROWS, Recording
 
-GAP_IN_STEPS: Final = 2.5
 LONGEST_DROPOUT_S: Final = 1.0
 """A longer gap between samples is a pause in the recording, and no loss."""
 WINDOW_S: Final = 0.2
@@ -20,6 +20,7 @@ SETTLING_S: Final = 0.03
 DRIFT_LAGS_S: Final = (0.02, 0.1)
 SPEED_SPAN_S: Final = 0.006
 SLOWEST_FOR_DRIFT_HZ: Final = 90
+LARGEST_MICROSACCADE_DEG: Final = 1.0
 WINDOW_COLUMNS: Final = ["start_s", "end_s", "rms_s2s_deg", "sd_deg", "bcea_deg2", "drift_arcmin2_per_s"]
 
 
@@ -61,17 +62,14 @@ def summarise_gaze(recording: Recording) -> GazeSummary:
     return GazeSummary(count, lost, skipped, step_s, table, saccades.assign(peak_deg_per_s=peaks_deg_s))
 
 
-def usual_step_s(time_s: Floats) -> float:
-    """A mean, since stamps that are rounded, repeated or bunched would mislead a median."""
-    steps_s = np.diff(time_s)
-    if not (steps_s > 0).any():
-        return math.nan
-    return float(steps_s[steps_s <= GAP_IN_STEPS * np.quantile(steps_s[steps_s > 0], 0.75)].mean())
-
-
 def count_skipped(steps_s: Floats, step_s: float) -> int:
     gaps_s = steps_s[(steps_s > GAP_IN_STEPS * step_s) & (steps_s <= LONGEST_DROPOUT_S)]
     return int((np.rint(gaps_s / step_s) - 1).sum())
+
+
+def drift_arcmin2_per_s(growth_deg2: Floats, between_lags_s: float) -> Floats:
+    """The diffusion constant, from the growth of the squared displacement on both axes together."""
+    return growth_deg2 / (4 * between_lags_s * ARCMIN_DEG**2)
 
 
 def _windows(time_s: Floats, position_deg: Floats, step_s: float, event_s: Floats) -> Floats:
@@ -95,7 +93,7 @@ def _windows(time_s: Floats, position_deg: Floats, step_s: float, event_s: Float
     drift = np.full(len(times_s), np.nan)
     if 1 / step_s >= SLOWEST_FOR_DRIFT_HZ:
         short, long = (round(lag_s / step_s) for lag_s in DRIFT_LAGS_S)
-        drift = (squared_deg2(long) - squared_deg2(short)) / (4 * (long - short) * step_s * ARCMIN_DEG**2)
+        drift = drift_arcmin2_per_s(squared_deg2(long) - squared_deg2(short), (long - short) * step_s)
     rms_deg, sd_deg = np.sqrt(squared_deg2(1)), np.sqrt((xx + yy) / size)
     return np.column_stack([times_s[:, 0], times_s[:, -1], rms_deg, sd_deg, bcea_deg2, drift])
 

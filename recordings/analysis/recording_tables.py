@@ -9,11 +9,10 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from gazelock.paradigms.geometry import Floats
-from gazelock.recordings.analysis.gaze import GazeSummary
+from gazelock.recordings.analysis.gaze import LARGEST_MICROSACCADE_DEG, GazeSummary
 from gazelock.recordings.analysis.groups import Group, stacked
 from gazelock.recordings.analysis.runs import TRACKING_ERROR, Run
 
-LARGEST_MICROSACCADE_DEG: Final = 1.0
 WHOLE_RECORDING: Final = "whole recording"
 IDENTITY: Final = ["participant", "session", "run", "file"]
 PRECISION: Final = ["rms_s2s_deg", "sd_deg", "bcea_deg2"]

@@ -1,7 +1,9 @@
 """What an importer gets and gives.
 
-An importer is a module listed in `catalog.py`, with `recognizes(request)`, which looks at the content, and
-`read(request, found)`, which yields chunks and puts whatever else it learns in `found`.
+An importer is any module of this package with `recognizes(request)`, which looks at the content, and
+`read(request, found)`, which yields chunks and puts whatever else it learns in `found`. It may list in
+`OPTIONS` those of `catalog.SPECIAL_OPTIONS` that it takes. With `IS_HEAD_WORN`, its files stay relative to
+the head when `--column` has them read as plain tables.
 """
 
 from collections.abc import Callable, Generator, Iterable, Mapping

@@ -1,32 +1,23 @@
 """Which importer reads a file or folder."""
 
+import importlib
 from dataclasses import replace
+from pathlib import Path
 from types import ModuleType
 from typing import Final
 
+from gazelock.paradigms.discovery import modules_with
 from gazelock.paradigms.errors import GazelockError
-from gazelock.recordings.importers import (
-    bids,
-    etdqualitizer,
-    eyelink_asc,
-    eyelink_edf,
-    gazepoint,
-    iohub,
-    neon_cloud,
-    neon_native,
-    pupil_core,
-    revas,
-    table,
-    tobii_pro_lab,
-    tobii_sdk,
-    xdf,
-)
+from gazelock.recordings.importers import neon_native, table
 from gazelock.recordings.importers.base import Request
 
-BINARY: Final = (eyelink_edf, xdf, revas, iohub, neon_native)
-TEXT: Final = (bids, eyelink_asc, neon_cloud, pupil_core, gazepoint, tobii_pro_lab, tobii_sdk, etdqualitizer)
-# The options that only some formats take.
-TAKEN_BY: Final = {"unit": (iohub,), "select": (xdf, iohub, tobii_pro_lab), "head": (table, xdf)}
+VENDORS: Final = [
+    importlib.import_module(f"{__package__}.{name}")
+    for name in modules_with(Path(__file__).parent, "def recognizes(")
+    if name != "table"
+]
+# Only an importer that lists one of these in its `OPTIONS` takes it.
+SPECIAL_OPTIONS: Final = ("unit", "select", "head", "column")
 MOST_FILES_SEARCHED: Final = 500
 
 
@@ -34,18 +25,18 @@ def format_name(importer: ModuleType) -> str:
     return importer.__name__.rpartition(".")[2]
 
 
+def takes(importer: ModuleType, option: str) -> bool:
+    return option in getattr(importer, "OPTIONS", ())
+
+
 def find_importer(request: Request) -> tuple[ModuleType, Request]:
     """The request comes back naming the file of samples, if a folder has one."""
     importer, request = _recognized(request)
-    if request.columns and importer in TEXT and request.lines:
-        head = request.options.head or importer in (neon_cloud, pupil_core)
+    if request.columns and request.lines and not takes(importer, "column"):
+        head = request.options.head or getattr(importer, "IS_HEAD_WORN", False)
         importer, request = table, replace(request, options=replace(request.options, head=head))
-    refused = [
-        name for name, takers in TAKEN_BY.items() if getattr(request.options, name) and importer not in takers
-    ]
-    if request.columns and importer not in (table, xdf):
-        refused.append("column")
-    if refused:
+    given = vars(request.options) | {"column": request.columns}
+    if refused := [name for name in SPECIAL_OPTIONS if given[name] and not takes(importer, name)]:
         raise GazelockError(
             f"{request.source} is read as {format_name(importer)}, which has no use for "
             f"--{refused[0]}. Leave it out."
@@ -54,7 +45,7 @@ def find_importer(request: Request) -> tuple[ModuleType, Request]:
 
 
 def _vendors(request: Request) -> ModuleType | None:
-    return next((importer for importer in (*BINARY, *TEXT) if importer.recognizes(request)), None)
+    return next((importer for importer in VENDORS if importer.recognizes(request)), None)
 
 
 def _recognized(request: Request) -> tuple[ModuleType, Request]:

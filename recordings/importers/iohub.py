@@ -12,6 +12,7 @@ from gazelock.paradigms.geometry import Floats
 from gazelock.recordings.importers.base import CHUNK_SAMPLES, Chunk, Chunks, Found, Request, Values
 from gazelock.recordings.importers.units import geometry_of
 
+OPTIONS: Final = ("unit", "select")
 EVENTS: Final = "data_collection/events"
 TABLES: Final = ("BinocularEyeSampleEvent", "GazepointSampleEvent", "MonocularEyeSampleEvent")
 UNITS: Final = ("pix", "height", "norm", "cm", "deg")

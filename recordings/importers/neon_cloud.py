@@ -9,6 +9,7 @@ from gazelock.recordings.importers.camera import Camera
 from gazelock.recordings.importers.cells import read_beside, read_cells
 from gazelock.recordings.importers.layout import Layout, vendor_layout
 
+IS_HEAD_WORN: Final = True
 TIME: Final = {"time_ns": "timestamp_ns"}
 GAZE: Final = {
     **TIME,

@@ -19,6 +19,7 @@ from gazelock.recordings.importers.camera import direction_deg
 from gazelock.recordings.importers.cells import Cells, read_beside, read_cells
 from gazelock.recordings.importers.layout import Layout, vendor_layout
 
+IS_HEAD_WORN: Final = True
 # Eye 0 is the right one.
 EYES: Final = {"right_": 0, "left_": 1}
 RAYS: Final = {"": "gaze_point_3d", **{eye: f"gaze_normal{number}" for eye, number in EYES.items()}}

@@ -9,6 +9,7 @@ from gazelock.recordings.importers.layout import find_layout
 from gazelock.recordings.importers.numbers import is_missing
 from gazelock.recordings.importers.units import FLAGS, PER_SECOND
 
+OPTIONS: Final = ("column", "head")
 IDENTITY: Final = ("participant", "session", "run")
 
 

@@ -10,6 +10,7 @@ from gazelock.recordings.importers.camera import direction_deg
 from gazelock.recordings.importers.cells import Cells, read_cells
 from gazelock.recordings.importers.layout import Layout, plain, vendor_layout
 
+OPTIONS: Final = ("select",)
 EYES: Final = ("", "left_", "right_")
 COLUMNS: Final = {
     "time": "recording_timestamp(_[muμ]s)?",

@@ -15,6 +15,7 @@ from gazelock.recordings.importers.layout import checked_columns, match_columns
 from gazelock.recordings.importers.streams import Stream
 from gazelock.recordings.importers.units import PER_SECOND, is_position, what_is_lacking
 
+OPTIONS: Final = ("column", "select", "head")
 # pyxdf holds what it reads in memory, several times over.
 MAX_BYTES: Final = 10**9
 HEADER, SAMPLES, CLOCK_OFFSET, FOOTER = 2, 3, 4, 6

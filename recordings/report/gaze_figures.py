@@ -10,9 +10,9 @@ import pandas as pd
 from markupsafe import Markup
 from matplotlib.axes import Axes
 
+from gazelock.paradigms.gaze.sampling import GAP_IN_STEPS
 from gazelock.paradigms.geometry import Floats
 from gazelock.paradigms.palette import BLUE, VERMILION
-from gazelock.recordings.analysis.gaze import GAP_IN_STEPS
 from gazelock.recordings.analysis.runs import TRACKING_ERROR, Run
 from gazelock.recordings.report.drawing import log_ticks, new_figure, svg
 
