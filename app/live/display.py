@@ -24,6 +24,11 @@ from gazelock.paradigms.phases import GazePath
 from gazelock.paradigms.scene import Texture
 from gazelock.paradigms.view import ViewNote
 
+NEEDS_FOCUS = (
+    "Psychtoolbox cannot read the keyboard here, so answers arrive only while the participant's window has "
+    "the focus. Click that window after using the console."
+)
+
 
 def serve(worker: Worker) -> None:
     plan = worker.setup.plan
@@ -34,6 +39,8 @@ def serve(worker: Worker) -> None:
     try:
         world.mark("facts", display.facts)
         worker.channel.send("window", **display.place)
+        if plan.by_person and display.facts["keyboard_backend"] == "event":
+            worker.channel.send("trouble", text=NEEDS_FOCUS)
         if start := world.wait_for_start():
             shows_patch = worker.setup.purpose == "rig" or (
                 plan.rig.photodiode and plan.rig.photodiode.in_trials
