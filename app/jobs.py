@@ -43,6 +43,8 @@ def run_jobs(
     jobs: Sequence[Job], logs: Path, *, at_once: int, limit_min: int, slurm: Mapping[str, str] | None = None
 ) -> list[Outcome]:
     """One outcome for each job, in order. A job whose file exists is skipped."""
+    if at_once < 1 or limit_min < 1:
+        raise GazelockError("--jobs and --job-minutes must each be 1 or more.")
     to_do = [job for job in jobs if not job.out.exists()]
     errors: dict[Path, str] = {}
     pool = ThreadPoolExecutor(at_once)

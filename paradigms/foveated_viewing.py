@@ -16,7 +16,7 @@ from gazelock.paradigms.demands import Abilities, Finding, reacts_within
 from gazelock.paradigms.effects import Effect, between_conditions
 from gazelock.paradigms.geometry import Floats, Geometry, Point
 from gazelock.paradigms.images.generated import leaves_picture
-from gazelock.paradigms.images.sources import list_pictures, load_picture, picture_name
+from gazelock.paradigms.images.sources import draw_picture, list_pictures, require_readable
 from gazelock.paradigms.paradigm import Factors, Paradigm, Task, Trial, require_fit
 from gazelock.paradigms.phases import After, Answer, Fixation, Landing, Phase, Phases
 from gazelock.paradigms.scene import LUMINANCE_OF_RGB, Layer, Scene, Texture, spotlight
@@ -83,7 +83,7 @@ class FoveatedViewing(Paradigm):
     def check(self, screen: Geometry) -> None:
         require_fit(screen, "size_deg", (self.size_deg / 2, self.size_deg / 2))
         if self.images != "generated":
-            list_pictures(self.images)
+            require_readable(self.images)
 
     def layers(self, picture: Floats) -> tuple[Layer, Layer]:
         """A blurred grey picture, and what it lacks in a spotlight: moving the eye uploads nothing."""
@@ -146,9 +146,7 @@ class FoveatedViewing(Paradigm):
         if self.images == "generated":
             return leaves_picture(self.texels, trial.rng)
         pictures = [picture for listed in list_pictures(self.images).values() for picture in listed]
-        index = int(trial.rng.integers(len(pictures)))
-        trial.measures["picture"] = picture_name(pictures, index)
-        return load_picture(pictures[index], self.texels)
+        return draw_picture(pictures, 0, self.texels, trial)
 
     def _places(self, rng: np.random.Generator) -> list[Point]:
         """Around a circle, in steps of a quarter to a half turn."""

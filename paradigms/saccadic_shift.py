@@ -15,7 +15,7 @@ from gazelock.paradigms.effects import Effect, between_conditions
 from gazelock.paradigms.errors import GazelockError, suggest
 from gazelock.paradigms.geometry import Floats, Geometry, Point
 from gazelock.paradigms.images.generated import SHAPES, shape_picture
-from gazelock.paradigms.images.sources import list_pictures, load_picture, picture_name
+from gazelock.paradigms.images.sources import draw_picture, list_pictures, load_picture, require_readable
 from gazelock.paradigms.paradigm import (
     NOTHING_TO_PLAY,
     Factors,
@@ -101,7 +101,7 @@ class SaccadicShift(Paradigm):
 
     def task(self) -> Task:
         templates = [
-            np.mean([self._picture(name, index) for index in range(self._studied(name))], axis=0)
+            np.mean([_like_noise(self._picture(name, index)) for index in range(self._studied(name))], axis=0)
             for name in self.class_names
         ]
         return Task(
@@ -121,6 +121,8 @@ class SaccadicShift(Paradigm):
         reach_deg = self.size_deg * FRAMED_SIDE / SIDE / 2 + self.shift_deg
         require_fit(screen, "size_deg or shift_deg", (reach_deg, reach_deg))
         require_pixels(screen, "size_deg", self.size_deg / SIDE, 2)
+        if self.images != "generated":
+            require_readable(self.images)
 
     def demands(self, rig: Abilities) -> Iterator[Finding]:
         yield reacts_within(rig, AT_LANDING_S, "A picture that is there as the eye lands")
@@ -128,13 +130,13 @@ class SaccadicShift(Paradigm):
     def trial(self, trial: Trial) -> Phases:
         trial.truth = trial.choose(*self.class_names)
         studied = self._studied(trial.truth)
-        count = 2**31 if self.images == "generated" else len(list_pictures(self.images)[trial.truth])
-        index = int(trial.rng.integers(studied, count))
-        if self.images != "generated":
-            trial.measures["picture"] = picture_name(list_pictures(self.images)[trial.truth], index)
+        if self.images == "generated":
+            colour = self._picture(trial.truth, int(trial.rng.integers(studied, 2**31)))
+        else:
+            colour = draw_picture(list_pictures(self.images)[trial.truth], studied, SIDE, trial)
         frame, masking = trial.rng.uniform(-1, 1, (2, FRAMED_SIDE, FRAMED_SIDE)) * math.sqrt(3)
         framed, inner = frame.copy(), slice((FRAMED_SIDE - SIDE) // 2, (FRAMED_SIDE + SIDE) // 2)
-        framed[inner, inner] = self._picture(trial.truth, index)
+        framed[inner, inner] = _like_noise(colour)
         size_deg = (self.size_deg * FRAMED_SIDE / SIDE,) * 2
         noise, picture, mask = (trial.load(Texture(texels, size_deg)) for texels in (frame, framed, masking))
         dot, amplitude = trial.load(patterns.dot(0.25)), self.background * self.contrast_rms
@@ -191,11 +193,13 @@ class SaccadicShift(Paradigm):
         return min(STUDY_LIMIT, math.ceil(count * STUDY_SHARE))
 
     def _picture(self, name: str, index: int) -> Floats:
-        """Grey, with the mean and RMS of the noise, so that neither gives it away."""
         if self.images == "generated":
-            colour = shape_picture(name, SIDE, np.random.default_rng(index))
-        else:
-            colour = load_picture(list_pictures(self.images)[name][index], SIDE)
-        grey = colour @ LUMINANCE_OF_RGB
-        picture: Floats = np.clip((grey - grey.mean()) / max(grey.std(), 1e-6), -PEAK_IN_RMS, PEAK_IN_RMS)
-        return picture
+            return shape_picture(name, SIDE, np.random.default_rng(index))
+        return load_picture(list_pictures(self.images)[name][index], SIDE)
+
+
+def _like_noise(colour: Floats) -> Floats:
+    """Grey, with the mean and RMS of the noise, so that neither gives it away."""
+    grey = colour @ LUMINANCE_OF_RGB
+    picture: Floats = np.clip((grey - grey.mean()) / max(grey.std(), 1e-6), -PEAK_IN_RMS, PEAK_IN_RMS)
+    return picture

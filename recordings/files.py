@@ -75,3 +75,15 @@ def new_file(path: Path) -> Iterator[Path]:
         refuse_existing(path)
         with staged(path) as partial:
             yield partial
+
+
+def recordings_in(*paths: Path) -> list[Path]:
+    """A folder stands for the recordings directly in it, in order of name."""
+    listed = []
+    for path in paths:
+        # A session that a crash left unfinished has only its spool. macOS leaves hidden twins on USB disks.
+        found = {*path.glob("[!.]*.h5"), *(spool.with_suffix("") for spool in path.glob("[!.]*.h5.spool"))}
+        if path.is_dir() and not found:
+            raise GazelockError(f"The folder {path} holds no recordings (*.h5). Name the one that does.")
+        listed += sorted(found) or [path]
+    return listed

@@ -10,6 +10,8 @@ from gazelock.paradigms.paradigm import Task
 
 FORMAT: Final = "gazelock"
 VERSION: Final = 2
+# The participant of an import that names none.
+NO_CODE: Final = "unknown"
 
 TRIAL: Final = "Trial number, from 1"
 

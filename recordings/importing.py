@@ -12,7 +12,7 @@ from gazelock.paradigms.errors import GazelockError, suggest
 from gazelock.paradigms.geometry import Floats, Geometry
 from gazelock.recordings.events import add_gaze_events, add_messages
 from gazelock.recordings.files import new_file
-from gazelock.recordings.format import Metadata
+from gazelock.recordings.format import NO_CODE, Metadata
 from gazelock.recordings.importers.base import CHUNK_SAMPLES, Found, Options, Request, Values, joined
 from gazelock.recordings.importers.catalog import find_importer, format_name, takes
 from gazelock.recordings.importers.checks import checked_gaze
@@ -62,8 +62,8 @@ def import_gaze(
             add_messages(writer, found.messages)
             writer.set_metadata(
                 Metadata(
-                    participant=participant or found.identity.get("participant", "unknown"),
-                    session=session or found.identity.get("session", "1"),
+                    participant=participant or found.identity.get("participant") or NO_CODE,
+                    session=session or found.identity.get("session") or "1",
                     run=new_id(),
                     mode="import",
                     segments=(new_segment(float(writer.file["gaze"]["time_s"][0])),),

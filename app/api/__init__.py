@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from gazelock.app.api.replaying import replay, replay_many
     from gazelock.app.api.reporting import comparison, plan_study, report, results
     from gazelock.app.api.sessions import run, simulate
+    from gazelock.app.api.sweeping import simulate_many, train_many
     from gazelock.app.live.launch import RunResult
     from gazelock.app.storage import open_recording
     from gazelock.paradigms.errors import GazelockError
@@ -35,7 +36,9 @@ __all__ = [
     "results",
     "run",
     "simulate",
+    "simulate_many",
     "train",
+    "train_many",
 ]
 
 _HOMES: Final = {
@@ -46,6 +49,7 @@ _HOMES: Final = {
     "app.api.replaying": ("replay", "replay_many"),
     "app.api.reporting": ("comparison", "plan_study", "report", "results"),
     "app.api.sessions": ("run", "simulate"),
+    "app.api.sweeping": ("simulate_many", "train_many"),
     "app.live.launch": ("RunResult",),
     "app.storage": ("open_recording",),
     "paradigms.errors": ("GazelockError",),

@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Final
 
+from gazelock.app.api.opening import Paths, open_all
 from gazelock.app.progress import progress_bar
-from gazelock.app.storage import open_recording
 from gazelock.paradigms.errors import GazelockError, suggest
 from gazelock.recordings.export import Progress, require_distinct
 from gazelock.recordings.export.folder import new_folder
@@ -25,7 +25,7 @@ FORMATS: Final = {
 
 
 def export(
-    recordings: Sequence[str | Path] | str | Path,
+    recordings: Paths,
     out: str | Path,
     *,
     format: str = "csv",
@@ -52,8 +52,7 @@ def export(
     out = Path(out)
     names, write = _writer(format, model, trials, slowdown)
     with ExitStack() as stack:
-        paths = [recordings] if isinstance(recordings, str | Path) else recordings
-        opened = [stack.enter_context(open_recording(path)) for path in paths]
+        opened = stack.enter_context(open_all(recordings))
         require_distinct(opened)
         if codes is not None or random_codes or key is not None:
             opened = _recoded(opened, out, codes, random_codes, key, stack)

@@ -137,7 +137,5 @@ def replay_many(
     `options` are those of `replay`. With `slurm`, which holds sbatch's options, the jobs go to a cluster.
     Outputs that exist are skipped, and a job that fails has its `error` set.
     """
-    if jobs < 1 or job_minutes < 1:
-        raise GazelockError("--jobs and --job-minutes must each be 1 or more.")
     planned = plan_jobs(Path(source), Path(out), sweep or {}, options)
     return run_jobs(planned, Path(out, "logs"), at_once=jobs, limit_min=job_minutes, slurm=slurm)

@@ -1,12 +1,12 @@
 """Results, as a page or as tables, and the plan of a study."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from gazelock.app.api.opening import Paths, open_all
 from gazelock.app.plan import make_plan
 from gazelock.app.planning import required_effect
 from gazelock.app.progress import progress_bar
@@ -14,19 +14,16 @@ from gazelock.app.storage import open_recording
 from gazelock.hardware.rig import DEFAULT_RIG, load_rig
 from gazelock.paradigms.errors import GazelockError
 from gazelock.paradigms.protocol import load_protocol
-from gazelock.recordings.reader import Recording
 
 if TYPE_CHECKING:
     from gazelock.app.study_size import StudySize
-
-Paths = str | Path | Sequence[str | Path]
 
 
 def report(recordings: Paths, out: str | Path, *, max_tracking_error_arcmin: float | None = None) -> Path:
     """Write one self-contained HTML page. Trials with a larger tracking error are excluded."""
     from gazelock.recordings.report import write_report
 
-    with _opened(recordings) as opened, progress_bar("Analysing") as progress:
+    with open_all(recordings) as opened, progress_bar("Analysing") as progress:
         write_report(opened, Path(out), max_tracking_error_arcmin, progress)
     return Path(out)
 
@@ -35,7 +32,7 @@ def results(recordings: Paths, *, max_tracking_error_arcmin: float | None = None
     """The report's numbers, unrounded, by the name of each table."""
     from gazelock.recordings.analysis.results import analyses, result_frames
 
-    with _opened(recordings) as opened, progress_bar("Analysing") as progress:
+    with open_all(recordings) as opened, progress_bar("Analysing") as progress:
         return result_frames(list(analyses(opened, max_tracking_error_arcmin, progress)))
 
 
@@ -70,7 +67,7 @@ def plan_study(
     if pilot_data:
         if len(parameters) < len(settings or {}):
             raise GazelockError("Settings of the rig cannot change pilot data. Leave out one or the other.")
-        with _opened(pilot_data) as opened:
+        with open_all(pilot_data) as opened:
             evidence = sizing.from_pilots(opened, protocol, effect, load_rig(rig).name if rig else None)
     else:
         plan = make_plan(
@@ -86,10 +83,3 @@ def plan_study(
         )
         evidence = sizing.from_simulation(plan, effect, trials)
     return sizing.study_size(session, effect, evidence, power, effect_points, spread_points)
-
-
-@contextmanager
-def _opened(paths: Paths) -> Iterator[list[Recording]]:
-    with ExitStack() as stack:
-        listed = [paths] if isinstance(paths, str | Path) else paths
-        yield [stack.enter_context(open_recording(path)) for path in listed]

@@ -10,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 Paradigm = Annotated[str, Argument(help="A built-in name, a protocol (.toml) or your own paradigm (.py).")]
-Recordings = Annotated[list[Path], Argument(help="Recordings (.h5).")]
+Recordings = Annotated[list[Path], Argument(help="Recordings (.h5), or folders of them.")]
 Out = Annotated[Path, Option(help="What to write. It must not exist.")]
 Rig = Annotated[str, Option(help="A rig file, or sim-dpi-240, sim-eyelink-144 or sim-neon-60.")]
 Trials = Annotated[int | None, Option(help="Valid trials in each block.")]

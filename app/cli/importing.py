@@ -24,8 +24,8 @@ def import_(
     screen_px: Annotated[str | None, Option(metavar="WxH", help="Unless the source states it.")] = None,
     screen_cm: Annotated[str | None, Option(metavar="WxH", help="Of the screen's picture.")] = None,
     distance_cm: Annotated[float | None, Option(help="From the eye to the screen.")] = None,
-    participant: Annotated[str | None, Option(help="Default: a BIDS file's own, else unknown.")] = None,
-    session: Annotated[str | None, Option(help="Default: a BIDS file's own, else 1.")] = None,
+    participant: Annotated[str | None, Option(help="Default: the source's own, else unknown.")] = None,
+    session: Annotated[str | None, Option(help="Default: the source's own, else 1.")] = None,
     origin: Annotated[
         str | None, Option(help="Where positions count from: top-left, bottom-left, centre or centre-y-down.")
     ] = None,

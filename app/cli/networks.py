@@ -7,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 from gazelock.app.cli.common import Data, Device, Effort, RecipeOptions, api, pairs, unused_folder
+from gazelock.app.cli.jobs import JobMinutes, Jobs, Sbatch, Slurm, Sweep, conclude_jobs, job_options
 
 commands = typer.Typer()
 
@@ -20,13 +21,21 @@ def train(
     data: Data = None,
     gaze: Annotated[list[Path] | None, Option(help="Train on this recording's eye movements.")] = None,
     set_: RecipeOptions = None,
+    sweep: Sweep = None,
+    jobs: Jobs = 2,
+    job_minutes: JobMinutes = 120,
+    slurm: Slurm = False,
+    sbatch: Sbatch = None,
     device: Device = "auto",
 ) -> None:
     """Train a network. The same command again resumes from its checkpoint."""
-    options = pairs(set_, "--set")
-    card = api().train(
-        model, out, seed=seed, effort=effort, data=data, gaze=gaze or (), options=options, device=device
-    )
+    options = {"seed": seed, "effort": effort, "data": data, "gaze": gaze or (), "device": device}
+    options["options"] = pairs(set_, "--set")
+    if sweep or slurm or sbatch:
+        many = job_options(sweep, jobs, job_minutes, slurm, sbatch)
+        conclude_jobs(api().train_many(model, out, **many, **options))
+        return
+    card = api().train(model, out, **options)
     print(*(f"{name}: {score}" for name, score in card["test_scores"].items()), sep="\n")
 
 

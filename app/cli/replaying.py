@@ -7,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 from gazelock.app.cli.common import Device, Models, Sets, Trials, api, conclude, pairs
+from gazelock.app.cli.jobs import JobMinutes, Jobs, Sbatch, Slurm, Sweep, conclude_jobs, job_options
 
 commands = typer.Typer()
 
@@ -31,16 +32,11 @@ def replay(
         ),
     ] = None,
     layer: Annotated[list[str] | None, Option(help="Store the output of this module of the network.")] = None,
-    sweep: Annotated[
-        list[str] | None,
-        Option(metavar="KEY=A,B", help="Replay with each value of a what-if, model, seed or parameter."),
-    ] = None,
-    jobs: Annotated[int, Option(help="Jobs that run at once, for a folder or a sweep.")] = 2,
-    job_minutes: Annotated[int, Option(help="The time limit of each job.")] = 120,
-    slurm: Annotated[bool, Option("--slurm", help="Send the jobs to Slurm.")] = False,
-    sbatch: Annotated[
-        list[str] | None, Option(metavar="KEY=VALUE", help="An option of sbatch. It implies --slurm.")
-    ] = None,
+    sweep: Sweep = None,
+    jobs: Jobs = 2,
+    job_minutes: JobMinutes = 120,
+    slurm: Slurm = False,
+    sbatch: Sbatch = None,
     device: Device = "auto",
 ) -> None:
     """Show a recording's trials, or a paradigm driven by its gaze, to networks."""
@@ -55,18 +51,8 @@ def replay(
         "layers": layer or (),
         "device": device,
     }
-    cluster = pairs(sbatch, "--sbatch") if slurm or sbatch else None
-    if not recording.is_dir() and not sweep and cluster is None:
+    if recording.is_dir() or sweep or slurm or sbatch:
+        many = job_options(sweep, jobs, job_minutes, slurm, sbatch)
+        conclude_jobs(api().replay_many(recording, out, **many, **options))
+    else:
         conclude(api().replay(recording, out, **options))
-        return
-    swept = {key: [v.strip() for v in text.split(",")] for key, text in pairs(sweep, "--sweep").items()}
-    outcomes = api().replay_many(
-        recording, out, sweep=swept, jobs=jobs, slurm=cluster, job_minutes=job_minutes, **options
-    )
-    for outcome in outcomes:
-        state = "exists, skipped" if outcome.skipped else "written"
-        print(f"{outcome.out}: {f'FAILED. {outcome.error}' if outcome.error else state}")
-    if failed := sum(bool(outcome.error) for outcome in outcomes):
-        raise SystemExit(
-            f"Error: {failed} of {len(outcomes)} jobs failed. The same command retries only those."
-        )

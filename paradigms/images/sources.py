@@ -1,6 +1,7 @@
 """Reading a lab's pictures: a folder with one sub-folder a class, CIFAR-10 or GTSRB as downloaded."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Final, TypeAlias
@@ -11,6 +12,7 @@ from PIL import Image, ImageOps
 
 from gazelock.paradigms.errors import GazelockError
 from gazelock.paradigms.geometry import Floats
+from gazelock.paradigms.paradigm import Trial
 
 # A file, or a CIFAR record's planes.
 Picture: TypeAlias = Path | NDArray[np.uint8]
@@ -19,6 +21,9 @@ SUFFIXES: Final = frozenset({".png", ".jpg", ".jpeg", ".bmp", ".ppm", ".pgm", ".
 MAX_FILES: Final = 500_000
 CIFAR_RECORD_BYTES: Final = 1 + 3 * 32 * 32
 FILE_GAMMA: Final = 2.2
+# Decoding this much takes a few seconds.
+CHECKED_FILES, CHECKED_BYTES = 2000, 100 * 10**6
+MOST_DRAWS: Final = 20
 
 
 @lru_cache(maxsize=4)
@@ -60,7 +65,29 @@ def _cifar(names_file: Path) -> dict[str, list[Picture]]:
     return classes
 
 
-def picture_name(pictures: Sequence[Picture], index: int) -> str:
+@lru_cache(maxsize=4)
+def require_readable(folder: str) -> None:
+    """Decode the folder's files, or the first of a large one, so that a broken one shows before a session."""
+    files = [path for listed in list_pictures(folder).values() for path in listed if isinstance(path, Path)]
+    read_bytes = 0
+    for path in files[:CHECKED_FILES]:
+        load_picture(path, 1)
+        if (read_bytes := read_bytes + path.stat().st_size) > CHECKED_BYTES:
+            break
+
+
+def draw_picture(pictures: Sequence[Picture], first: int, side: int, trial: Trial) -> Floats:
+    """One of `pictures[first:]`. A broken file must not end a session: another is drawn, and both noted."""
+    for _ in range(MOST_DRAWS):
+        index = int(trial.rng.integers(first, len(pictures)))
+        trial.measures["picture"] = _name(pictures, index)
+        with suppress(GazelockError):
+            return load_picture(pictures[index], side)
+        trial.measures["unreadable_picture"] = _name(pictures, index)
+    return load_picture(pictures[index], side)
+
+
+def _name(pictures: Sequence[Picture], index: int) -> str:
     picture = pictures[index]
     return f"{picture.parent.name}/{picture.name}" if isinstance(picture, Path) else f"record {index}"
 
@@ -74,7 +101,8 @@ def load_picture(picture: Picture, side: int) -> Floats:
                 # Pillow would clip 16-bit grey rather than scale it.
                 scaled = file.point(lambda value: value / 257) if file.mode.startswith("I") else file
                 image = ImageOps.exif_transpose(scaled).convert("RGB")
-        except (OSError, Image.DecompressionBombError) as error:
+        # Pillow reports some damage as either of the middle two.
+        except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
             raise GazelockError(
                 f"The picture {picture} cannot be read ({error}). Replace or remove it."
             ) from None

@@ -22,7 +22,6 @@ UNIT: Final = ["participant", "observer", "instance", "observer_kind", "gaze_mod
 MODEL: Final = ["observer", "observer_kind", "gaze_mode"]
 BOOKKEEPING: Final = ("trials", "practice_trials", "break_every")
 EYES: Final = {"person": "", "simulated": "simulated", "recorded": "recorded gaze"}
-UNNAMED: Final = "unknown"
 NO_CHANGE: Final = ("recorded", "intact")
 
 
@@ -163,15 +162,18 @@ def _design(run: Run) -> dict[str, str]:
                 design.setdefault(name, set()).add(
                     f"{value:g}" if type(value) in (int, float) else str(value)
                 )
-    tracker = rig.get("tracker", {})
     facts = {
-        "tracker": PurePath(tracker.get("kind", "")).name,
+        "tracker": PurePath(rig.get("tracker", {}).get("kind", "")).name,
         "refresh_hz": round(rig.get("screen", {}).get("refresh_hz", 0)),
     }
+    if about.paradigm and run.eye != "person":
+        # A made-up rig is the very thing that a sweep varies. A recorded eye brings its own file and rate.
+        own = ("path", "rate_hz") if run.eye == "recorded" else ()
+        facts = {"rig": rig.get("name"), "predict": rig.get("predict")}
+        for section in ("tracker", "screen", "eye"):
+            facts |= {f"{section}.{key}": v for key, v in rig.get(section, {}).items() if key not in own}
     if about.source:
         facts["format"] = about.source.get("format", "table")
-    if run.eye == "simulated":
-        facts = {"rig": rig.get("name"), **facts, **tracker, "predict": rig.get("predict")}
     facts |= {"responses": about.task and "/".join(about.task.responses), "run": about.pilot and about.run}
     return {name: " and ".join(sorted(values)) for name, values in design.items()} | {
         name: str(value) for name, value in facts.items()

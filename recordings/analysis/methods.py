@@ -6,9 +6,9 @@ from typing import Any, Final
 
 import pandas as pd
 
-from gazelock.recordings.analysis.groups import UNNAMED, Group, what_if_words
+from gazelock.recordings.analysis.groups import Group, what_if_words
 from gazelock.recordings.analysis.runs import Run
-from gazelock.recordings.format import Metadata
+from gazelock.recordings.format import NO_CODE, Metadata
 
 EYE_WORDS: Final = {"left": "the left eye", "right": "the right eye", "both": "both eyes"}
 DEVICE_KEYS: Final = ("manufacturer", "model")
@@ -47,7 +47,7 @@ class Methods:
         kind = "simulated participant" if group.runs[0].is_simulated else "participant"
         people = (
             "an unrecorded number of people"
-            if UNNAMED in group.participants
+            if NO_CODE in group.participants
             else _count(len(group.participants), kind)
         )
         sessions = _count(len(group.runs), "session")

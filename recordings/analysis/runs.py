@@ -15,6 +15,7 @@ from gazelock.recordings.reader import Recording
 
 TRACKING_ERROR: Final = "tracking_error_arcmin"
 FINGERPRINT_SAMPLES: Final = 10_000
+DRAWN: Final = ("gaze_time_s", "gaze_x_deg", "gaze_y_deg", "scene")
 
 
 class Run(Recording):
@@ -125,5 +126,5 @@ def _fingerprint(recording: Recording, about: Metadata) -> str:
         json.dumps([about.paradigm, about.seed, about.replay.get("seed"), sizes, made]).encode()
     )
     digest.update(recording.array("gaze", ("time_s", "x_deg", "y_deg"), slice(FINGERPRINT_SAMPLES)).tobytes())
-    digest.update(recording.array("frames", ("gaze_time_s",), slice(FINGERPRINT_SAMPLES)).tobytes())
+    digest.update(recording.array("frames", DRAWN, slice(FINGERPRINT_SAMPLES)).tobytes())
     return digest.hexdigest()

@@ -1,14 +1,17 @@
 """A recording's gaze as BIDS eye-tracking files: one for each eye, each with its events."""
 
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Final, NamedTuple
+from urllib.parse import quote
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from gazelock.paradigms.errors import GazelockError
+from gazelock.paradigms.gaze.sampling import usual_step_s
 from gazelock.paradigms.geometry import Floats, Geometry
 from gazelock.paradigms.tables import GAZE
 from gazelock.recordings.export.delimited import gzipped, tsv_text, write_gzipped_tsv
@@ -18,14 +21,16 @@ from gazelock.recordings.format import Metadata
 from gazelock.recordings.reader import CHUNK_ROWS, Recording
 
 CYCLOPEAN: Final = "cyclopean"
-# A step this many times the usual one is a gap.
-GAP_STEPS: Final = 1.9
+UNWRITABLE: Final = re.compile(r"[\t\n\r]|^n/a$")
 EVENT_COLUMNS: Final = {
     "onset": {"Description": "On the clock of the timestamp column", "Units": "s"},
     "duration": {"Description": "0 for a message", "Units": "s"},
     "trial_type": {"Description": "saccade, blink or message"},
     "message": {"Description": "A message's text"},
     "amplitude_deg": {"Description": "Of a saccade", "Units": "deg"},
+    "message_exact": {
+        "Description": "Percent-encoded, as in a URL: a message with a tab or a line break, or that reads n/a"
+    },
 }
 
 
@@ -109,18 +114,16 @@ def _pieces(
 def _events(recording: Recording) -> pd.DataFrame:
     events = recording.table("events").sort_values("onset_s", kind="stable")
     duration_s = (events["offset_s"] - events["onset_s"]).round(9)
-    columns = (events["onset_s"], duration_s, events["kind"], events["text"], events["amplitude_deg"])
+    exact = events["text"].map(lambda text: quote(text, safe=" ") if UNWRITABLE.search(text) else "")
+    columns = (events["onset_s"], duration_s, events["kind"], events["text"], events["amplitude_deg"], exact)
     return pd.DataFrame(dict(zip(EVENT_COLUMNS, columns, strict=True)))
 
 
 def _rate_hz(time_s: Floats, recording: Recording) -> float:
-    """Between gaps, and right also where a coarse clock gives several samples one time."""
-    steps_s = np.diff(time_s)
-    if not (steps_s > 0).any():
+    step_s = usual_step_s(time_s)
+    if np.isnan(step_s):
         raise GazelockError(f"{recording.path} has too little gaze to have a rate. Export it as csv.")
-    times_s, first = np.unique(time_s, return_index=True)
-    is_regular = np.diff(times_s) < GAP_STEPS * np.median(np.diff(times_s))
-    return round(float(np.diff(first)[is_regular].sum() / np.diff(times_s)[is_regular].sum()), 3)
+    return round(1 / step_s, 3)
 
 
 def _sidecar(recording: Recording, about: Metadata, file: EyeFile) -> dict[str, Any]:

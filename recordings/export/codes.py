@@ -13,14 +13,12 @@ import pandas as pd
 
 from gazelock.paradigms.errors import GazelockError
 from gazelock.recordings.export.text import as_cell, from_cell
-from gazelock.recordings.format import Metadata
+from gazelock.recordings.format import NO_CODE, Metadata
 from gazelock.recordings.reader import Recording
 
 # No vowels and no lookalikes, so a code is never a word, a date or a number to a spreadsheet.
 LETTERS: Final = "bcdfghjkmnpqrstvwxz"
 CODE_LENGTH: Final = 6
-# What an import is given when nobody names the participant.
-NO_CODE: Final = "unknown"
 # Columns and keys that hold a program's own words, which a code can match only by accident.
 OWN_WORDS: Final = frozenset(
     {"kind", "eye", "observer_kind", "gaze_mode", "gaze_modes", "truth", "response", "condition"}
@@ -120,7 +118,9 @@ class Recoder:
 
 def _mention(code: str, in_file_name: bool = False) -> str:
     """A pattern with one group. A number or a short code must stand alone: S01 is also in faces01.png."""
-    literal = f"({re.escape(code)})"
+    # File names and BIDS labels spell P-07 as P07 or P_07.
+    pieces = re.split(r"(?<=[^\W_])[ ._-](?=[^\W_])", code) if code[0].isalpha() else [code]
+    literal = f"({'[ ._-]?'.join(map(re.escape, pieces))})"
     if code.isdigit():
         if in_file_name:
             return rf"(?<!\d)(?<!\.h){literal}(?!\d)"

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import reduce
 from pathlib import Path
 from typing import Final
+from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,7 @@ from gazelock.recordings.importers.streams import Stream, line_blocks
 from gazelock.recordings.importers.units import PER_SECOND
 
 SUFFIX: Final = "_physio.tsv.gz"
+MISSING: Final = ("", "n/a")
 DEPTHS: Final = ("", "*/", "ses-*/*/", "sub-*/*/", "sub-*/ses-*/*/")
 
 
@@ -57,10 +59,12 @@ def read(request: Request, found: Found) -> Chunks:
             "files, download them."
         )
     # Each eye's file usually repeats the same messages.
-    said: Counter[tuple[float, str]] = Counter()
     for eye in eyes:
-        said |= Counter(_messages(eye, request, found))
-    found.messages += said.elements()
+        unmatched = Counter(found.messages)
+        for message in _messages(eye, request, found):
+            unmatched[message] -= 1
+            if unmatched[message] < 0:
+                found.messages.append(message)
 
 
 def _physio_files(folder: Path) -> list[Path]:
@@ -162,10 +166,16 @@ def _messages(eye: Eye, request: Request, found: Found) -> list[tuple[float, str
         found.notes.append(f'The messages of {path.name} are left out: its OnsetSource is not "timestamp".')
         return []
     found.files.append(path)
-    layout = Layout("\t", 0, header, len(header), {name: header.index(name) for name in ("onset", "message")})
-    return [
-        (time_s, text)
-        for cells in read_cells(replace(request, source=path), layout, found)
-        for time_s, text in zip(cells["onset"] / PER_SECOND[eye.time], cells.text["message"], strict=True)
-        if text not in ("", "n/a")
-    ]
+    names = [name for name in ("onset", "message", "message_exact") if name in header]
+    layout = Layout("\t", 0, header, len(header), {name: header.index(name) for name in names})
+    messages = []
+    for cells in read_cells(replace(request, source=path), layout, found):
+        texts = cells.text["message"]
+        # Our export keeps there what a cell cannot hold.
+        encoded = cells.text.get("message_exact", [""] * len(texts))
+        for time_s, text, exact in zip(cells["onset"] / PER_SECOND[eye.time], texts, encoded, strict=True):
+            if exact not in MISSING:
+                messages.append((time_s, unquote(exact)))
+            elif text not in MISSING:
+                messages.append((time_s, text))
+    return messages

@@ -3,6 +3,7 @@
 from typing import Final
 
 from gazelock.paradigms.errors import GazelockError
+from gazelock.recordings.export.text import from_cell
 from gazelock.recordings.importers.base import Chunk, Chunks, Found, Request
 from gazelock.recordings.importers.cells import read_cells
 from gazelock.recordings.importers.layout import find_layout
@@ -46,6 +47,7 @@ def read(request: Request, found: Found) -> Chunks:
                 raise GazelockError(
                     f"{request.source}, line {line}: another run starts here. Give each run its own file."
                 )
+            found.identity = dict(zip(IDENTITY[:2], map(from_cell, first_run), strict=False))
             if "gaze_frame" in cells and "head" in cells.text["gaze_frame"]:
                 found.frame = "head"
         values = cells.named(names)

@@ -10,9 +10,10 @@ from gazelock.paradigms.palette import BLACK
 from gazelock.recordings.analysis import scoring
 from gazelock.recordings.analysis.agreement import ALL_CELLS, CEILING_KIND, DOUBLE_PASS, SHARED
 from gazelock.recordings.analysis.comparison import Table, labelled
-from gazelock.recordings.analysis.groups import UNNAMED, Group, stacked, what_if_words
+from gazelock.recordings.analysis.groups import Group, stacked, what_if_words
 from gazelock.recordings.analysis.performance import VALID, leveled_trials
 from gazelock.recordings.analysis.results import Analysis
+from gazelock.recordings.format import NO_CODE
 from gazelock.recordings.report import figures, gaze_figures, wording
 from gazelock.recordings.report.details import recording_details
 from gazelock.recordings.report.drawing import Looks, observer_looks
@@ -74,10 +75,15 @@ def _banners(group: Group) -> list[str]:
         banners.append(
             "Gaze is relative to the head, so it includes the eyes' turning against the head's movement."
         )
-    if sum(one.metadata.participant == UNNAMED for one in group.runs) > 1:
+    if sum(one.metadata.participant == NO_CODE for one in group.runs) > 1:
         banners.append(
             "Recordings without a participant's code count as one person. Import them with --participant."
         )
+    spellings: dict[str, str] = {}
+    for code in group.participants:
+        # Only the lab knows whether these are two people or a slip of the keyboard.
+        if (other := spellings.setdefault("".join(filter(str.isalnum, code.casefold())), code)) != code:
+            banners.append(f"The codes '{other}' and '{code}' count as two participants.")
     if cut := [one.path.name for one in group.runs if one.metadata.source.get("truncated")]:
         banners.append(f"The source of {', '.join(cut)} was cut short, so its end is missing.")
     return banners

@@ -3,15 +3,19 @@
 import os
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
 from gazelock.app import api
+from gazelock.app import jobs as jobs_module
 from gazelock.app.api import GazelockError
 from gazelock.app.cli import app
 from gazelock.app.jobs import Job, run_jobs
 from gazelock.app.replay.batch import plan_jobs
+from gazelock.models.spec import parse_model
+from support.exports import made_up
 
 
 def test_one_failure_loses_no_other_job_and_finished_ones_are_skipped(short_simulation, tmp_path):
@@ -31,6 +35,28 @@ def test_one_failure_loses_no_other_job_and_finished_ones_are_skipped(short_simu
         api.replay_many(folder, out, sweep={"scale": [0.5]}, seed=1)
     with pytest.raises(GazelockError, match="did not make"):
         api.replay_many(folder, folder)
+    # Another person's recording of the same name must not pass for done.
+    made_up(tmp_path / "b $x.h5", {})
+    with pytest.raises(GazelockError, match="was not made from"):
+        api.replay_many(tmp_path, out, sweep={"scale": [0.5]})
+
+
+def test_a_sweep_of_training_gives_instances_and_one_of_simulations_its_commands(tmp_path, monkeypatch):
+    def run_in_this_process(job, logs, limit_min):
+        commands.append(job.arguments)
+        if job.arguments[0] == "train":
+            assert CliRunner().invoke(app, job.arguments).exit_code == 0
+        return ""
+
+    commands = []
+    monkeypatch.setattr(jobs_module, "_run_here", run_in_this_process)
+    api.train_many("gain-field", tmp_path / "nets", sweep={"seed": [3]}, effort=0.001)
+    spec = parse_model(str(tmp_path / "nets/seed=3.toml"))
+    assert (spec.network, spec.instance, Path(spec.weights).is_file()) == ("gain-field", 3, True)
+    with pytest.raises(GazelockError, match="did not make"):
+        api.train_many("gain-field", tmp_path / "nets", sweep={"seed": [3]})
+    api.simulate_many("vernier", tmp_path, sweep={"seed": [1], "rig.predict": [False]}, models=[])
+    assert commands[-1][3:] == ["--model=none", "--seed=1", "--set=rig.predict=False"]
 
 
 def test_sweeps_are_crossed_and_their_values_stay_inside_the_folder(short_simulation, tmp_path):

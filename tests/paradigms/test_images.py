@@ -4,7 +4,8 @@ from PIL import Image
 
 from gazelock.app import api
 from gazelock.paradigms.images.generated import shape_picture
-from gazelock.paradigms.images.sources import list_pictures, load_picture
+from gazelock.paradigms.images.sources import draw_picture, list_pictures, load_picture
+from gazelock.paradigms.paradigm import Trial
 from support.datasets import unpack_cifar, unpack_gtsrb
 
 
@@ -63,3 +64,19 @@ def test_pickles_and_broken_pictures_are_refused(folder, tmp_path):
 def test_pictures_are_decoded_to_linear_light_at_any_depth(tmp_path, pixels):
     Image.fromarray(pixels).save(tmp_path / "grey.png")
     np.testing.assert_allclose(load_picture(tmp_path / "grey.png", 4), np.full((4, 4, 3), 0.5), atol=0.01)
+
+
+@pytest.mark.parametrize("paradigm", ["saccadic-shift", "foveated-viewing"])
+def test_a_picture_cut_short_is_found_before_the_first_trial(folder, tmp_path, paradigm):
+    (folder / "wheels/7.JPG").write_bytes((folder / "wheels/7.JPG").read_bytes()[:-200])
+    with pytest.raises(api.GazelockError, match=r"7\.JPG cannot be read"):
+        valid_trials(tmp_path / "a.h5", paradigm, 1, images=str(folder))
+    assert not list(tmp_path.glob("a.h5*"))
+
+
+def test_a_picture_that_breaks_later_is_passed_over_and_noted(folder):
+    trials = [Trial({}, np.random.default_rng(seed)) for seed in range(4)]
+    for trial in trials:
+        draw_picture([folder / "wheels/gone.png", folder / "wheels/0.png"], 0, 8, trial)
+    assert {trial.measures["picture"] for trial in trials} == {"wheels/0.png"}
+    assert "wheels/gone.png" in {trial.measures.get("unreadable_picture") for trial in trials}

@@ -12,7 +12,8 @@ from gazelock.paradigms.errors import GazelockError
 from gazelock.recordings import reader
 from gazelock.recordings.export import delimited
 from gazelock.recordings.export.folder import new_folder
-from support.exports import made_up
+from gazelock.recordings.provenance import new_id
+from support.exports import made_up, two_eyes
 
 STORED = ("trials", "gaze", "frames", "events", "phases")
 
@@ -149,3 +150,14 @@ def test_a_file_that_appears_meanwhile_is_kept_and_two_exports_do_not_mix(tmp_pa
         for path in (stage / "a", stage / "b", tmp_path / "b"):
             path.write_text(path.parent.name)
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("b", tmp_path.name)]
+
+
+def test_exported_gaze_imports_with_its_frame_and_its_participant(tmp_path):
+    about = {"participant": "=1+1", "session": "b", "gaze_frame": "head"}
+    api.export(made_up(tmp_path / "a.h5", {"gaze": two_eyes()}, **about), tmp_path / "tables")
+    with api.open_recording(api.import_gaze(tmp_path / "tables/gaze.csv", tmp_path / "b.h5")) as again:
+        assert again.metadata.model_dump(include=set(about)) == about
+
+
+def test_no_run_id_reads_as_a_number():
+    assert all(new_id()[0].isalpha() for _ in range(100))

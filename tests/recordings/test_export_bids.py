@@ -17,6 +17,7 @@ from support.exports import made_up, two_eyes
 
 GEOMETRY = {"width_px": 1024, "height_px": 768, "width_cm": 38.0, "height_cm": 30.0, "distance_cm": 67.0}
 MESSAGES = ["TRIALID 1", "-5 DISPLAY_ON", "=1+1", 'said "é"', '"open', "<script>"]
+AT_ONCE = ["on", "off", "on", "!CAL\n>>>\t50% C:\\new", "n/a"]
 # What only the lab can supply.
 LEFT_TO_THE_LAB = {
     *("Authors", "License", "HEDVersion", "SourceDatasets", "Instructions", "CogAtlasID", "CogPOID"),
@@ -28,8 +29,9 @@ LEFT_TO_THE_LAB = {
 @pytest.fixture(scope="module")
 def sources(short_simulation, tmp_path_factory):
     folder, gaze = tmp_path_factory.mktemp("sources"), two_eyes()
-    times_s = gaze["time_s"][10 : 10 + len(MESSAGES)]
-    said = {"kind": ["message"] * len(MESSAGES), "onset_s": times_s, "offset_s": times_s, "text": MESSAGES}
+    texts = MESSAGES + AT_ONCE
+    times_s = gaze["time_s"][10 + np.arange(len(texts)).clip(max=len(MESSAGES))]
+    said = {"kind": ["message"] * len(texts), "onset_s": times_s, "offset_s": times_s, "text": texts}
     left = {name: values for name, values in gaze.items() if not name.startswith("right")}
     left |= {"x_deg": gaze["left_x_deg"], "y_deg": gaze["left_y_deg"]}
     validated = {

@@ -77,6 +77,7 @@ def test_a_saved_key_gives_the_same_codes_again(tmp_path):
         ({"1": "a"}, "IMGLOAD cats/1.png", "IMGLOAD cats/1.png"),
         ({"7": "a"}, "TRIALID 7, subject: 7", "TRIALID 7, subject: a"),
         ({"123": "a"}, "123 at 0.123, 1234 and 123.5", "a at 0.123, 1234 and 123.5"),
+        ({"AB-07": "a", "AB07": "b"}, "ab_07.asc, AB07 and AB-07", "a.asc, b and a"),
         ({"unknown": "a"}, "eye unknown", "eye unknown"),
         ({"f06": "a"}, "532830f064dd", "532830f064dd"),
     ],

@@ -1,12 +1,18 @@
 """What is pooled, what is a unit, and what is left out."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.metrics import cohen_kappa_score
 
 from gazelock.app import api
+from gazelock.app.api.opening import open_all
+from gazelock.hardware.rig import load_rig
 from gazelock.paradigms.errors import GazelockError
+from gazelock.recordings.analysis.groups import split_into_groups
+from gazelock.recordings.analysis.runs import distinct_runs
+from support.exports import made_up, two_eyes
 from support.sessions import TRIALS, scoring, write_session
 
 
@@ -119,3 +125,40 @@ def test_exclusion_is_by_tracking_error_alone_and_alike_in_all_conditions(tmp_pa
     )
     with pytest.raises(GazelockError, match="has no tracking_error_arcmin"):
         api.results(write_session(tmp_path / "old.h5", "p", scoring(80, 60)), max_tracking_error_arcmin=2)
+
+
+def test_a_folder_stands_for_its_recordings_and_twin_codes_are_mentioned(tmp_path):
+    for name, code in (("a", "P07"), ("b", "p07")):
+        write_session(tmp_path / f"{name}.h5", code, scoring(90, 70))
+    (tmp_path / "._a.h5").write_text("what macOS leaves behind")
+    assert api.results(tmp_path)["recordings"]["file"].tolist() == ["a.h5", "b.h5"]
+    assert "count as two participants" in api.report(tmp_path, tmp_path / "r.html").read_text("utf-8")
+    assert len(pd.read_csv(api.export(tmp_path, tmp_path / "tables")[0])) == 400
+    with pytest.raises(api.GazelockError, match="holds no recordings"):
+        api.results(tmp_path / "tables")
+
+
+@pytest.mark.parametrize(
+    ("kind", "section", "key", "groups"),
+    [
+        ("recording", "tracker", "delay_s", 2),
+        ("recording", "tracker", "rate_hz", 1),
+        ("simulated", "screen", "panel_delay_s", 2),
+        ("simulated", "eye", "drift_arcmin2_per_s", 2),
+    ],
+)
+def test_a_sweep_over_a_made_up_rig_is_not_pooled(tmp_path, kind, section, key, groups):
+    for value in (1, 2):
+        rig = load_rig("sim-dpi-240").model_dump(mode="json")
+        rig["tracker"]["kind"], rig[section][key] = kind, value
+        write_session(tmp_path / f"{value}.h5", "P1", scoring(90, 70), rig=rig, replay={"paradigm": "x"})
+    with open_all(tmp_path) as recordings:
+        assert len(split_into_groups(distinct_runs(recordings))) == groups
+
+
+def test_the_same_eye_drawn_for_differently_is_another_run(tmp_path):
+    for x_deg in (0.0, 0.1):
+        frames = {"counter": [0], "gaze_time_s": [0.0], "gaze_x_deg": [x_deg]}
+        made_up(tmp_path / f"{x_deg}.h5", {"gaze": two_eyes(), "frames": frames}, mode="simulate")
+    with open_all(tmp_path) as recordings:
+        assert len(distinct_runs(recordings)) == 2
