@@ -1,7 +1,7 @@
 """What a session takes from earlier recordings: where it stopped, and thresholds measured before."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,12 @@ from gazelock.paradigms.protocol import Block, Threshold
 from gazelock.recordings.format import Metadata
 from gazelock.recordings.reader import Recording
 from gazelock.recordings.views import stored_note
+
+# They say how the tracker is reached and looked after, and not what is shown.
+FREE_TO_CHANGE: Final = (
+    "rig.calibration.",
+    *(f"rig.tracker.{key}" for key in ("address", "host", "port", "transport")),
+)
 
 
 class Progress(NamedTuple):
@@ -82,6 +88,7 @@ def require_same_session(plan: Plan, stored: Metadata, path: Path) -> None:
         ignored = name in ("protocol.paradigm", "rig.tracker.path") or name.endswith(
             ("levels_from", ".weights")
         )
+        ignored |= name.startswith(FREE_TO_CHANGE)
         # The rig may have been measured again, and an earlier release stored fewer of its settings.
         ignored |= name.startswith("rig.") and (
             name not in old or name not in new or name.startswith(remeasured)

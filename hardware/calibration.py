@@ -40,7 +40,7 @@ class CalibrationSettings(Settings):
     target_s: float = Field(1.5, ge=0.4, le=5, description="For each target; its second half is measured")
     max_error_deg: float = Field(0.6, gt=0, description="Mean error that a validation may have")
     drift_check_every: int = Field(20, ge=0, description="Trials between drift checks; 0 for none")
-    max_drift_deg: float = Field(0.75, gt=0, description="Past this twice running, it calibrates again")
+    max_drift_deg: float = Field(0.6, gt=0, description="Past this twice running, it calibrates again")
 
 
 def targets_deg(

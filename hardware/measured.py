@@ -16,6 +16,7 @@ class FrameTiming(Settings):
     """Of one paradigm's trials in the rig's window."""
 
     networks: tuple[str, ...]
+    device: str
     missed_fraction: float
     lead_s: float = Field(description="From reading the gaze to the flip")
 
@@ -30,6 +31,7 @@ class Measured(Settings):
     data_loss: float
     arrival_s: float = Field(description="From a sample's own timestamp until the display has it")
     missed_fraction: float = Field(description="With the tracker running and no trials")
+    stale_fraction: float = Field(description="Of frames, those with no fresh sample")
     panel_delay_s: float | None = Field(None, description="From the flip to the light, by photodiode")
     tracker_delay_s: float | None = Field(None, description="From the eye to the sample's timestamp")
     eye_to_photon_s: float | None = None

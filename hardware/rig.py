@@ -82,7 +82,7 @@ class Rig(Settings):
             isinstance(tracker, SimulatedSettings) and tracker.calibration_error_deg > 0
         )
         wanted = usual if self.calibration.at_start is None else self.calibration.at_start
-        return wanted and tracker.calibration != "none"
+        return wanted and (tracker.is_real or tracker.calibration != "none")
 
     @property
     def noise(self) -> TrackerNoise:

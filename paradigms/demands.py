@@ -51,6 +51,7 @@ class Abilities:
     room_is_dark: bool
     black_cd_m2: float | None
     viewing_eye: str
+    driving_eye: str
 
     @cached_property
     def lag_s(self) -> float:
@@ -120,11 +121,12 @@ def holds_still(rig: Abilities, sf_cpd: float, *coarser: Change) -> Iterator[Fin
         *coarser,
         *better_hardware(),
     )
-    if rig.viewing_eye not in ("left", "right"):
+    if (rig.viewing_eye, rig.driving_eye) not in (("left", "left"), ("right", "right")):
         yield Finding(
-            "fail" if rig.viewing_eye == "both" else "warning",
+            "fail",
             "Viewing eye",
-            f"The viewing eye is '{rig.viewing_eye}'. The eyes drift apart, so only one can be stabilized.",
+            f"The viewing eye is '{rig.viewing_eye}' and the driving eye '{rig.driving_eye}'. The eyes drift "
+            "apart, so the image is stabilized only for the one that drives it.",
             "Patch one eye, and set room.viewing_eye and room.driving_eye to the other.",
         )
 

@@ -37,7 +37,8 @@ def _session(plan: Plan, purpose: Purpose) -> Iterator[Recording]:
 
 
 def missed_fraction(frames: pd.DataFrame, counted: "pd.Series[bool]", refresh_hz: float) -> float:
-    refreshes = np.maximum(1, np.round(frames["flip_s"].diff()[counted].dropna() * refresh_hz))
+    between_counted = counted & counted.shift(fill_value=False)
+    refreshes = np.maximum(1, np.round(frames["flip_s"].diff()[between_counted] * refresh_hz))
     return float(1 - len(refreshes) / refreshes.sum())
 
 
@@ -73,6 +74,7 @@ def measure_rig(plan: Plan) -> Measured:
         data_loss=last["data_loss"].mean(),
         arrival_s=max(0.0, age_s[timed].median()),
         missed_fraction=missed_fraction(frames, pd.Series(phase == "timing"), segment.facts["refresh_hz"]),
+        stale_fraction=segment.facts["stale_fraction"],
         frames=rig.measured.frames if rig.measured else {},
         **({} if samples is None else _delays(samples, phases, gaze)),
     )
@@ -87,7 +89,7 @@ def _delays(samples: Floats, phases: pd.DataFrame, gaze: Floats) -> dict[str, fl
     lit_s = onsets_s(time_s, light, "The photodiode")
     delays = {"panel_delay_s": max(0.0, typical_delay_s(flashes_s, lit_s, "Light"))}
     if len(rests_s := onsets_of("at rest")):
-        time_s, light, eye = samples[samples[:, 0] > rests_s[0]].T
+        time_s, light, eye = samples[(samples[:, 0] > rests_s[0]) & (samples[:, 0] < flashes_s[0] - 0.1)].T
         steps_s = onsets_s(time_s, eye, "The eye's channel")
         delays["eye_to_photon_s"] = typical_delay_s(
             steps_s, onsets_s(time_s, light, "The photodiode"), "Light"
@@ -113,6 +115,7 @@ def measure_frames(plan: Plan) -> FrameTiming:
         frames, facts = recording.table("frames"), recording.metadata.segments[0].facts
     return FrameTiming(
         networks=plan.network_names,
+        device=plan.device,
         missed_fraction=missed_fraction(frames, frames["trial"].notna(), facts["refresh_hz"]),
         lead_s=facts["lead_s"],
     )

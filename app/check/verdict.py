@@ -6,6 +6,7 @@ from datetime import datetime, timezone
 from typing import Final
 
 from gazelock.app.engine.calibrator import MOST_DATA_LOSS
+from gazelock.app.engine.trial import MOST_BRIDGED_SHARE
 from gazelock.app.plan import Plan
 from gazelock.hardware.rig import Rig
 from gazelock.paradigms.catalog import blame_file
@@ -14,6 +15,7 @@ from gazelock.paradigms.geometry import ARCMIN_DEG
 
 MOST_MISSED_FRACTION: Final = 0.02
 STALE_AFTER_DAYS: Final = 90
+DELAY_TOLERANCE_S: Final = 0.002
 FREE_THE_DISPLAY: Final = (
     "Close other programs, turn the compositor off, or run the networks with --device cpu."
 )
@@ -59,6 +61,7 @@ def abilities(plan: Plan) -> Abilities:
         room_is_dark=rig.room.dark or rig.is_simulated,
         black_cd_m2=0.0 if rig.is_simulated else rig.room.black_cd_m2,
         viewing_eye="right" if rig.is_simulated else rig.room.viewing_eye,
+        driving_eye="right" if rig.is_simulated else rig.room.driving_eye,
     )
 
 
@@ -83,12 +86,14 @@ def _frames(plan: Plan) -> Iterator[Finding]:
     if plan.rig.is_simulated:
         return
     timing, name = plan.frame_timing, plan.protocol.base.name
-    if timing is None or not set(plan.network_names) <= set(timing.networks):
+    if timing is None or any(
+        n not in timing.networks or plan.device != timing.device for n in plan.network_names
+    ):
         yield Finding(
             "fail",
             "Frames",
-            f"Missed frames have not been counted for {name} with these networks.",
-            "Run `gazelock check` on the rig with the same paradigm and networks.",
+            f"Missed frames have not been counted for {name} with these networks on this device.",
+            "Run `gazelock check` on the rig with the same paradigm, networks and device.",
         )
         return
     yield judged(
@@ -137,6 +142,23 @@ def _tracker(rig: Rig) -> Iterator[Finding]:
         f"the limits are {limit_deg:g}° and {MOST_DATA_LOSS:.0%}.",
         "Adjust the camera, the light and the head rest, and check again.",
     )
+    if MOST_BRIDGED_SHARE < measured.data_loss <= MOST_DATA_LOSS:
+        cause = f"A trial that lacks over {MOST_BRIDGED_SHARE:.0%} of its samples is invalid, so many may be."
+        yield Finding("warning", "Data loss", cause, "Unless those were blinks, adjust the camera.")
+    if measured.stale_fraction > MOST_MISSED_FRACTION:
+        yield Finding(
+            "fail",
+            "Delivery",
+            f"Samples come in bursts: {measured.stale_fraction:.0%} of frames had no fresh one.",
+            "Use a cable and not Wi-Fi, and have the tracker's program send each sample at once.",
+        )
+    for key, stated_s, found_s in (
+        ("screen.panel_delay_s", rig.screen.panel_delay_s, measured.panel_delay_s),
+        ("tracker.delay_s", rig.tracker.delay_s, measured.tracker_delay_s),
+    ):
+        if found_s is not None and stated_s < found_s - DELAY_TOLERANCE_S:
+            cause = f"'{key}' says {1000 * stated_s:.1f} ms, but {1000 * found_s:.1f} ms was measured."
+            yield Finding("fail", "Latency", cause, "Remove it from the rig's file, or raise it.")
     if measured.eye_to_photon_s is None:
         unknown = (
             "tracker's own delay is" if measured.panel_delay_s else "tracker's and the panel's own delays are"

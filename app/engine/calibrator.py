@@ -38,7 +38,8 @@ class Calibrator:
 
     def calibrate(self) -> None:
         """Until a validation passes, or the operator accepts one that did not."""
-        if self._rig.tracker.calibration == "none":
+        method = self._rig.tracker.calibration
+        if method == "none" and not self._rig.tracker.is_real:
             return
         by_person, limit_deg = not self._rig.is_simulated, self._rig.calibration.max_error_deg
         if by_person:
@@ -47,7 +48,8 @@ class Calibrator:
         while True:
             self._prompts.wait_for_tracker()
             self._stage.world.show_status("calibrating", "Calibrating.")
-            self._run_vendors() if self._rig.tracker.calibration == "own" else self._fit_ours()
+            if method != "none":
+                self._run_vendors() if method == "own" else self._fit_ours()
             error_deg, loss = self._validate()
             self._memory.forget_fixations()
             self._stage.controls.take("recalibrate")

@@ -68,6 +68,7 @@ class Prompts:
         if not self.show(name, lambda: bool(chosen()), PERSON_WAIT_S, text):
             raise GazelockError("Nobody pressed a key for an hour, so the session was stopped.")
         choice = chosen()
+        controls.ask(choice)
         controls.asked -= {choice, "pause"}
         return choice
 

@@ -12,6 +12,7 @@ from gazelock.app.engine.ports import Display, World
 from gazelock.app.engine.prompts import Prompts, Stopped
 from gazelock.app.engine.stage import Stage
 from gazelock.app.plan import Plan
+from gazelock.paradigms.phases import After, Phase
 
 TIMING_S: Final = 2.0
 FLASHES: Final = 15
@@ -32,15 +33,21 @@ def run_measurements(plan: Plan, display: Display, world: World) -> bool:
     try:
         prompts.show("interval", lambda: not stage.gaze.silent, TIMING_S)
         Calibrator(stage, prompts, rig, Memory(Past()), plan.seed).calibrate()
-        prompts.show("timing", lambda: False, TIMING_S)
+        stale = [
+            frame.is_stale
+            for frame in stage.frames(Phase("timing", plan.protocol.base.scene(), After(TIMING_S)))
+        ]
+        world.mark("facts", {"stale_fraction": sum(stale) / len(stale)})
         if rig.photodiode and rig.photodiode.stream:
+            # Setting this up may take long, and only the last minutes of light are kept.
+            if rig.photodiode.eye_channel is not None:
+                _close_the_loop(stage, prompts)
+            prompts.show("unlit", lambda: False, 0.5)
             # Uneven, so that light cannot be paired with the wrong flip.
             for duration_s in np.random.default_rng(0).uniform(0.15, 0.25, FLASHES).tolist():
                 prompts.show("unlit", lambda: False, duration_s)
                 prompts.show("flash", lambda: False, 0.1, lit=True)
             prompts.show("unlit", lambda: False, 0.3)
-            if rig.photodiode.eye_channel is not None:
-                _close_the_loop(stage, prompts)
     except Stopped:
         return False
     return True

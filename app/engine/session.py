@@ -17,7 +17,7 @@ from gazelock.paradigms.seeds import derive_seed
 
 LOCKSTEP_WAIT_S: Final = 2.0
 INVALID_BEFORE_PAUSE: Final = 8
-WHILE_RESTING: Final = {**GO_ON, "c": "recalibrate", "r": "repeat"}
+WHILE_RESTING: Final = {"c": "recalibrate", "r": "repeat"}
 
 
 class Session:
@@ -83,6 +83,7 @@ class Session:
         self._interval_from_s = row["end_s"]
         if run.was_shown and self._controls.take("repeat"):
             row.update(WITHDRAWN)
+            stage.say(f"Trial {number} will be repeated.")
         self._keep(run, row, answer)
 
     def _keep(self, run: TrialRun, row: dict[str, Any], answer: dict[str, Any]) -> None:
@@ -162,11 +163,14 @@ class Session:
     def _withdraw_last_trial(self) -> None:
         """Building the schedule again from the rows takes the trial out of its staircase too."""
         rows = self._memory.rows
-        last = next((row for row in reversed(rows) if row["invalid_reason"] != "paused"), None)
+        last = next((row for row in reversed(rows) if row["valid"] or row["response"]), None)
         if last and last["valid"]:
             last.update(WITHDRAWN)
             self._world.mark("withdrawn", {"trial": last["trial"]})
             self._restore_schedule()
+            self._stage.say(f"Trial {last['trial']} will be repeated.")
+        else:
+            self._stage.say("The last answered trial is already invalid, so there is none to repeat.")
 
     def _rest(self, planned: Planned) -> None:
         if not self._plan.by_person:
@@ -188,9 +192,10 @@ class Session:
         self._block = planned.block
 
     def _wait_for_person(self, name: str, text: str, may_move: bool = True) -> None:
-        while (
-            choice := self._prompts.wait_for_person(name, text + PRESS_TO_GO_ON, WHILE_RESTING)
-        ) != "go_on":
+        # A participant's late key must not withdraw their own trial.
+        answers = self._plan.protocol.base.response_keys()
+        keys = GO_ON | {key: command for key, command in WHILE_RESTING.items() if key not in answers}
+        while (choice := self._prompts.wait_for_person(name, text + PRESS_TO_GO_ON, keys)) != "go_on":
             self._calibrate() if choice == "recalibrate" else self._withdraw_last_trial()
             may_move &= choice != "recalibrate"
         self._trials_since_rest = self._invalid_in_a_row = 0

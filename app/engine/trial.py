@@ -10,6 +10,7 @@ from gazelock.app.engine.memory import Memory
 from gazelock.app.engine.stage import Frame, Stage
 from gazelock.app.plan import Plan
 from gazelock.paradigms import tables
+from gazelock.paradigms.gaze.estimate import LONGEST_BRIDGED_GAP_S
 from gazelock.paradigms.paradigm import Trial
 from gazelock.paradigms.phases import After, Fixation, GazePath, Outcome, Phase
 from gazelock.paradigms.rehearsal import checked_phases
@@ -18,6 +19,7 @@ from gazelock.paradigms.seeds import derive_seed
 from gazelock.paradigms.view import GAZE_MARGIN_S, ViewNote
 
 FEEDBACK_S: Final = 0.5
+MOST_BRIDGED_SHARE: Final = 0.05
 # Gaze from before the trial that its view may need.
 GAZE_LEAD_S: Final = 0.1
 
@@ -200,11 +202,16 @@ class TrialRun:
         ends_s = [onset_s for _, onset_s in self._onsets[1:]] + [end_s]
         faults = set()
         for (phase, onset_s), until_s in zip(self._onsets, ends_s, strict=True):
-            for event in self._stage.gaze.events_in(onset_s + delay_s, until_s + delay_s):
-                if event.kind == "blink" and phase.viewed and not phase.may_blink:
-                    faults.add("blink")
-                elif event.kind == "saccade" and phase.steady and not event.amplitude_deg <= limit_deg:
-                    faults.add("saccade")
+            events = self._stage.gaze.events_in(onset_s + delay_s, until_s + delay_s)
+            lost_s = [event.offset_s - event.onset_s for event in events if event.kind == "blink"]
+            # A video tracker drops a sample now and then, which the eye's path bridges.
+            is_bridged = max(lost_s, default=0) < LONGEST_BRIDGED_GAP_S and sum(
+                lost_s
+            ) <= MOST_BRIDGED_SHARE * (until_s - onset_s)
+            if phase.viewed and not phase.may_blink and not is_bridged:
+                faults.add("blink")
+            if phase.steady and any(e.kind == "saccade" and not e.amplitude_deg <= limit_deg for e in events):
+                faults.add("saccade")
         return min(faults, default="")
 
     def _timing_fault(self) -> str:

@@ -5,7 +5,7 @@ import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 
@@ -28,6 +28,8 @@ NEEDS_FOCUS = (
     "Psychtoolbox cannot read the keyboard here, so answers arrive only while the participant's window has "
     "the focus. Click that window after using the console."
 )
+
+FIRST_GAZE_S: Final = 8.0
 
 
 def serve(worker: Worker) -> None:
@@ -100,14 +102,15 @@ class LiveWorld:
         self._stand_in_answer: Mapping[str, Any] | None = None
 
     def wait_for_start(self) -> Mapping[str, Any] | None:
-        """The supervisor limits this wait."""
-        start = None
+        """The supervisor limits the wait for its word. The session itself waits for a silent tracker."""
+        start, first_gaze_due_s = None, math.inf
         self._worker.channel.send("ready")
         while not self._worker.stop_requested:
             for letter in self._worker.letters(0.05):
-                start = letter.fields if letter.kind == "start" else start
+                if letter.kind == "start":
+                    start, first_gaze_due_s = letter.fields, self._worker.clock.now_s() + FIRST_GAZE_S
             self._worker.resend_overdue()
-            if len(self.read_gaze(0.0)) and start:
+            if (len(self.read_gaze(0.0)) or self._worker.clock.now_s() > first_gaze_due_s) and start:
                 self.gaze_rate_hz = start["rate_hz"]
                 return start
         return None

@@ -60,6 +60,10 @@ def run_live(
         if plan.rig.is_simulated or plan.rig.measured:
             facts = {"latency_s": latency_s(plan), "latency_is_lower_bound": latency_is_lower_bound(plan.rig)}
             segment = segment.model_copy(update={"facts": facts})
+        if stored:
+            segment = segment.model_copy(
+                update={"facts": {**segment.facts, "rig": plan.rig.model_dump(mode="json")}}
+            )
         metadata = (
             stored.model_copy(update={"segments": (*stored.segments, segment)})
             if stored
@@ -75,16 +79,23 @@ def run_live(
             purpose=purpose,
             usual_loop=usual_loop,
         )
-        Spool.create(spool_path(out), metadata)
-        with progress_bar("Trials") as progress, suppress(KeyboardInterrupt):
+        with progress_bar("Trials") as progress:
             supervisor = Supervisor(setup, earlier.past, earlier.last_life, progress)
-            supervisor.run()
+            with suppress(KeyboardInterrupt):
+                Spool.create(spool_path(out), metadata)
+                supervisor.run()
         if supervisor.last_trial == earlier.past.last_trial and not supervisor.is_complete:
             Spool.delete(spool_path(out))
             raise GazelockError(
                 supervisor.failure or "The session was stopped before any trial; nothing was written."
             )
-        finish(out, plan.networks)
+        try:
+            finish(out, plan.networks)
+        except KeyboardInterrupt:
+            raise GazelockError(
+                f"Building {out} was stopped. Its data are safe in {spool_path(out)}: "
+                "`gazelock report` finishes it."
+            ) from None
     if supervisor.failure:
         raise GazelockError(f"{supervisor.failure} The trials so far are in {out}; add --resume to go on.")
     return RunResult(out, supervisor.is_complete)

@@ -17,14 +17,14 @@ class TrackerSettings(Settings):
     is_real: ClassVar[bool] = True
     """Whether it follows the eye of the person who answers."""
     calibration: ClassVar[Literal["window", "own", "none"]] = "window"
-    """window: gazelock fits a correction. own: the driver's `calibrate` does. Both are then validated."""
+    """window: gazelock fits a correction. own: the driver's `calibrate` does. Real gaze is validated."""
 
     kind: str = Field(description="The driver")
     rate_hz: float = Field(1000, ge=30, le=4000, description="Unless the source states its own")
     delay_s: float = Field(
         0,
         ge=0,
-        le=0.15,
+        le=0.5,
         description="From the eye to the sample's timestamp. Simulated and played gaze arrive this late",
     )
     noise_arcmin: float = Field(

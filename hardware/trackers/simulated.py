@@ -26,7 +26,7 @@ class SimulatedSettings(TrackerSettings):
     is_real = False
 
     correlated_noise_arcmin: float = Field(0, ge=0, le=60, description="Noise that lingers, SD on each axis")
-    noise_memory_s: float = Field(0.004, gt=0, le=0.1, description="Its time constant")
+    noise_memory_s: float = Field(0.004, gt=0, le=1, description="Its time constant")
     calibration_error_deg: float = Field(
         0, ge=0, le=3, description="SD of the errors of offset, gain and shear before calibration"
     )

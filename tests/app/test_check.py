@@ -26,6 +26,7 @@ kind = "eyelink"
 address = "127.0.0.1"
 [room]
 viewing_eye = "right"
+driving_eye = "right"
 """
 
 
@@ -38,18 +39,23 @@ def measured_lab(folder, missed_fraction=0.0, text=LAB):
     """As `check` would leave it."""
     (rig := folder / "lab.toml").write_text(text)
     timing = FrameTiming(
-        networks=("femnet", "cd-cnn", "gain-field"), missed_fraction=missed_fraction, lead_s=0.001
+        networks=("femnet", "cd-cnn", "gain-field"),
+        missed_fraction=missed_fraction,
+        device="auto",
+        lead_s=0.001,
     )
     measured = Measured(
         fingerprint=load_rig(rig).fingerprint,
         measured_utc=datetime.now(timezone.utc).isoformat(),
         refresh_hz=240,
         rate_hz=1000,
-        noise=TrackerNoise(white_deg=0.003),
+        noise=TrackerNoise(white_deg=0.003, correlated_deg=0.0001, memory_s=0.13),
         accuracy_deg=0.2,
         data_loss=0,
         arrival_s=0.0015,
         missed_fraction=0,
+        stale_fraction=0,
+        panel_delay_s=0.003,
         frames={"stabilization": timing, "vernier": timing},
     )
     measured_path(rig).write_text(measured.model_dump_json())
@@ -105,12 +111,16 @@ def test_a_real_rig_must_have_been_measured_as_it_is_now(tmp_path):
     require_deliverable(plan_on(rig))
     assert "lower bound" in api.check(rig, "stabilization", stored=True).as_json()
     twin = plan_on(rig, mode="simulate").rig.tracker
+    assert type(twin).model_validate(twin.model_dump()) == twin
     assert (twin.kind, twin.delay_s, twin.noise_arcmin) == ("simulated", 0.0015, pytest.approx(0.18))
     for plan, message in (
         (plan_on(rig, **{"rig.screen.distance_cm": 110}), "has not been measured"),
         (plan_on(rig, "displacement"), "have not been counted"),
         (plan_on(rig, "vernier"), "room.dark = true"),
         (plan_on(rig, **{"rig.room.viewing_eye": "both"}), "Patch one eye"),
+        (plan_on(rig, **{"rig.room.driving_eye": "left"}), "Patch one eye"),
+        (plan_on(rig, **{"rig.screen.panel_delay_s": 0}), "3.0 ms was measured"),
+        (plan_on(rig).model_copy(update={"device": "cuda"}), "have not been counted"),
         (plan_on(measured_lab(tmp_path, 0.05)), "5.0% of frames"),
     ):
         with pytest.raises(GazelockError, match=message.replace(" ", r"\s+")):

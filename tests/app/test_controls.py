@@ -20,7 +20,7 @@ def session(tmp_path, monkeypatch):
 
     def run(on_phase, paradigm="stabilization"):
         class World(simulation.SimulatedWorld):
-            silent_s, stalled_s, requests = (0, 0), (0, 0), ()
+            silent_s, requests, drops_every = (0, 0), (), 0
 
             def mark(self, kind, body):
                 super().mark(kind, body)
@@ -35,7 +35,12 @@ def session(tmp_path, monkeypatch):
                 return requests
 
             def read_gaze(self, now_s):
-                return NO_SAMPLES if self.silent_s[0] < now_s < self.silent_s[1] else super().read_gaze(now_s)
+                if self.silent_s[0] < now_s < self.silent_s[1]:
+                    return NO_SAMPLES
+                rows = super().read_gaze(now_s)
+                if self.drops_every:
+                    rows[rows[:, 0] % self.drops_every == 0, 2:4] = np.nan
+                return rows
 
         monkeypatch.setattr(simulation, "SimulatedWorld", World)
         return api.open_recording(
@@ -112,3 +117,12 @@ def test_pause_recalibration_and_a_console_that_freezes_while_typing(session):
         assert recording.rows("validations") == 9
     assert trials["invalid_reason"].tolist() == ["", "paused", "", "paused", *[""] * 4]
     assert 2 < trials["start_s"][4] - trials["end_s"][3] < 3
+
+
+def test_a_few_dropped_samples_are_bridged_and_many_are_not(session):
+    def on_phase(world, trial, name, onset_s):
+        world.drops_every = 10 if (trial, name) == (2, "stimulus") else 100
+
+    with session(on_phase) as recording:
+        assert recording.table("trials")["invalid_reason"].tolist() == ["", "blink", *[""] * 5]
+        assert recording.table("eye_path")["x_deg"].notna().all()
