@@ -47,7 +47,7 @@ def finish(path: Path, networks: Sequence[NetworkSpec] | None = None) -> None:
     except (OSError, RuntimeError, sqlite3.OperationalError) as error:
         raise GazelockError(
             f"{path} could not be built ({error}). Its data are safe in {spool_path(path)}: "
-            "make room on that disk, then open it again with `gazelock report`."
+            "make room on that disk or allow writing there, then open it again with `gazelock report`."
         ) from None
 
 

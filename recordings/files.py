@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -40,7 +40,9 @@ def locked(path: Path) -> Iterator[None]:
     finally:
         # Windows cannot remove an open file, and its lock removes itself on release.
         if os.name == "posix":
-            beside(path, "lock").unlink(missing_ok=True)
+            # In a folder that has turned read-only, this must not hide what else went wrong.
+            with suppress(OSError):
+                beside(path, "lock").unlink()
         lock.release()
 
 

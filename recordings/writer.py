@@ -1,5 +1,6 @@
 """Writing the HDF5 file: one group a table, one dataset a column. Only ever used on a staged file."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Final
@@ -17,13 +18,26 @@ from gazelock.recordings.reader import Recording
 LONG_TABLES: Final = {*tables.SAMPLED, "eye_path"}
 
 
+def _open_unbuffered(path: Path) -> h5py.File:
+    """Buffered data is written as a dataset is freed, where a full disk raises nothing and leaves a hole."""
+    access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
+    # The oldest layout, which MATLAB and R read too.
+    access.set_libver_bounds(h5py.h5f.LIBVER_EARLIEST, h5py.h5f.LIBVER_V18)
+    access.set_cache(0, 0, 0, 0)
+    access.set_sieve_buf_size(0)
+    if path.exists():
+        return h5py.File(h5py.h5f.open(os.fsencode(path), h5py.h5f.ACC_RDWR, access))
+    creation = h5py.h5p.create(h5py.h5p.FILE_CREATE)
+    creation.set_obj_track_times(False)
+    return h5py.File(h5py.h5f.create(os.fsencode(path), h5py.h5f.ACC_EXCL, creation, access))
+
+
 class RecordingWriter(Recording):
     """Creates the file, or adds to it."""
 
     def __init__(self, path: Path, metadata: Metadata | None = None) -> None:
         self.path = path
-        # The oldest layout, which MATLAB and R read too.
-        self.file = h5py.File(path, "a", libver=("earliest", "v108"))
+        self.file = _open_unbuffered(path)
         if "format" not in self.file.attrs:
             self.file.create_group("textures")
             self.file.create_dataset("metadata", (), h5py.string_dtype())
@@ -84,6 +98,12 @@ class RecordingWriter(Recording):
                 layout |= {"compression": "gzip", "compression_opts": 1, "shuffle": True}
         dataset = self.file[table].create_dataset(name, (0,), maxshape=(None,), **layout)
         dataset.attrs["description"] = COLUMNS[table].get(name, "A factor or measure of the paradigm")
+
+    def close(self) -> None:
+        try:
+            super().close()
+        except RuntimeError as error:
+            raise OSError(f"{self.path} could not be written to its end") from error
 
     def __enter__(self) -> "RecordingWriter":
         return self
