@@ -15,6 +15,7 @@ from multiprocessing.connection import Connection, answer_challenge, deliver_cha
 from typing import Final
 
 from gazelock.app.live.channel import ADDRESS_VARIABLE, KEY_VARIABLE, LOOPBACK, Channel, Letter
+from gazelock.app.live.ctrl_c import children_born_deaf
 
 # Not `-m`, which would let a lab's own files in the current folder shadow the libraries.
 ENTRY: Final = (
@@ -59,12 +60,13 @@ class Nursery:
     def start(self, name: str) -> Child:
         self._last_life += 1
         access = {ADDRESS_VARIABLE: str(self.port), KEY_VARIABLE: self.key.hex()}
-        process = subprocess.Popen(
-            [sys.executable, "-c", ENTRY, name, str(self._last_life)],
-            env={**os.environ, **CHILD_ENVIRONMENT, **access},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-        )
+        with children_born_deaf():
+            process = subprocess.Popen(
+                [sys.executable, "-c", ENTRY, name, str(self._last_life)],
+                env={**os.environ, **CHILD_ENVIRONMENT, **access},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+            )
         return Child(name, self._last_life, process)
 
     def close(self) -> None:

@@ -3,7 +3,7 @@
 import gc
 import json
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, Final
 
@@ -43,7 +43,7 @@ def serve(worker: Worker) -> None:
         worker.channel.send("window", **display.place)
         if plan.by_person and display.facts["keyboard_backend"] == "event":
             worker.channel.send("trouble", text=NEEDS_FOCUS)
-        if start := world.wait_for_start():
+        if start := world.wait_for_start(display.key_presses):
             shows_patch = worker.setup.purpose == "rig" or (
                 plan.rig.photodiode and plan.rig.photodiode.in_trials
             )
@@ -101,7 +101,9 @@ class LiveWorld:
         self._awaited: list[str] = []
         self._stand_in_answer: Mapping[str, Any] | None = None
 
-    def wait_for_start(self) -> Mapping[str, Any] | None:
+    def wait_for_start(
+        self, key_presses: Callable[[], Sequence[tuple[str, float]]]
+    ) -> Mapping[str, Any] | None:
         """The supervisor limits the wait for its word. The session itself waits for a silent tracker."""
         start, first_gaze_due_s = None, math.inf
         self._worker.channel.send("ready")
@@ -109,7 +111,13 @@ class LiveWorld:
             for letter in self._worker.letters(0.05):
                 if letter.kind == "start":
                     start, first_gaze_due_s = letter.fields, self._worker.clock.now_s() + FIRST_GAZE_S
+                elif letter.kind in ("command", "console"):
+                    self._requests.append(letter[:2])
             self._worker.resend_overdue()
+            # The window may already hide the terminal.
+            if "escape" in dict(key_presses()) and "console" not in dict(self._requests):
+                self._worker.channel.send("finished", complete=False)
+                break
             if (len(self.read_gaze(0.0)) or self._worker.clock.now_s() > first_gaze_due_s) and start:
                 self.gaze_rate_hz = start["rate_hz"]
                 return start

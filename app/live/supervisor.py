@@ -12,6 +12,7 @@ from gazelock.app.engine.memory import REMEMBERED_PATHS, Past
 from gazelock.app.live.channel import CLOSED, Channel, Letter
 from gazelock.app.live.children import Child, Nursery
 from gazelock.app.live.consoles import Consoles
+from gazelock.app.live.ctrl_c import first_ctrl_c_calls
 from gazelock.app.live.run_file import published
 from gazelock.app.live.setup import CORE, DEVICE_CLOSE_LIMIT_S, DISPLAY, RECORDER, TRACKER, Setup
 from gazelock.app.progress import notice
@@ -63,20 +64,22 @@ class Supervisor:
 
     def run(self) -> None:
         plan, nursery = self._setup.plan, self._nursery
-        with ExitStack() as cleanup:
+        with first_ctrl_c_calls(self._ask_to_stop), ExitStack() as cleanup:
             cleanup.enter_context(published(self._setup.out, nursery.port, nursery.key))
             cleanup.callback(self._close)
             needs_stand_in = not plan.by_person and self._setup.purpose == "trials"
             for name in (*CORE, *plan.network_names, *([STAND_IN] if needs_stand_in else [])):
                 self._children[name] = self._nursery.start(name)
-            with suppress(KeyboardInterrupt):
-                while DISPLAY in self._children and not self._stop_requested:
-                    self._step()
+            while DISPLAY in self._children and not self._stop_requested:
+                self._step()
             # Each stops only when those that need it have.
-            self._stop_requested = True
+            self._ask_to_stop()
             self._stop([DISPLAY])
             self._stop([name for name in self._children if name != RECORDER])
             self._stop([RECORDER])
+
+    def _ask_to_stop(self) -> None:
+        self._stop_requested = True
 
     def _close(self) -> None:
         for child in self._children.values():

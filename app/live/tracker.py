@@ -81,11 +81,11 @@ class _LentScreen:
         self._worker.channel.send("vendor_screen", target_deg=target_deg, text=text)
 
     def keys(self) -> list[str]:
-        worker = self._worker
-        names = [
-            name for letter in worker.letters() if letter.kind == "keys" for name in letter.fields["names"]
-        ]
-        return ["escape"] if worker.stop_requested else names
+        letters = list(self._worker.letters())
+        # A new window means that the display which lent us its own has died.
+        if self._worker.stop_requested or any(letter.kind == "window" for letter in letters):
+            return ["escape"]
+        return [name for letter in letters if letter.kind == "keys" for name in letter.fields["names"]]
 
 
 def _read_gaze(path: Path) -> tuple[Floats, Floats]:
