@@ -1,6 +1,7 @@
 """The engine's running knowledge of the gaze."""
 
 import math
+import statistics
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Final
@@ -16,6 +17,9 @@ SILENT_AFTER_S: Final = 0.15
 SKIPPED_AFTER_S: Final = 0.05
 # A link that stalls and then catches up leaves no gap in the record, though the stimulus stood still.
 STALE_AFTER_S: Final = 0.03
+# Gaze that arrives this much older than usual is part of a backlog, or its clock was set back.
+LATE_AFTER_S: Final = 0.05
+ARRIVALS_FOR_USUAL_AGE: Final = 60
 
 
 class GazeWatch:
@@ -28,6 +32,8 @@ class GazeWatch:
         self._predictor = GazePredictor(world.gaze_rate_hz, noise) if predict else None
         self._kept: list[Floats] | None = None
         self._arrived_s = -math.inf
+        self._first_ages_s: list[float] = []
+        self._late_age_s, self._is_late = math.inf, False
         self.position_deg: Point = (0.0, 0.0)
         """Where the eye is expected while the next frame is lit, held while the eye is lost."""
         self.position_time_s = math.nan
@@ -76,10 +82,17 @@ class GazeWatch:
                 if self.tracked:
                     self.position_deg, self.position_time_s = (x_deg, y_deg), time_s
             self.newest_counter = int(counter)
+            self._judge_age(now_s - self.newest_time_s)
         if self._predictor:
             self.position_deg = self._predictor.at(lit_s) if self.tracked else last_deg
-        self.stale = now_s - self._arrived_s > self._stale_after_s
+        self.stale = self._is_late or now_s - self._arrived_s > self._stale_after_s
         self.silent = now_s - self._arrived_s > SILENT_AFTER_S
+
+    def _judge_age(self, age_s: float) -> None:
+        self._is_late = age_s > self._late_age_s
+        if len(self._first_ages_s) < ARRIVALS_FOR_USUAL_AGE:
+            self._first_ages_s.append(age_s)
+            self._late_age_s = statistics.median(self._first_ages_s) + max(LATE_AFTER_S, self._stale_after_s)
 
     def events_in(self, start_s: float, end_s: float) -> list[GazeEvent]:
         """Events that overlap a span. One still going on has no amplitude yet and ends at infinity."""
