@@ -2,7 +2,7 @@
 
 python bootstrap.py demo     any gazelock command
 python bootstrap.py test     ruff, mypy, import-linter and the tests; further arguments go to pytest
-python bootstrap.py soak     kill live sessions 100 times, and check that nothing is lost
+python bootstrap.py soak     a long session, 500 kills and other faults; --help lists the options
 """
 
 import hashlib
@@ -96,7 +96,7 @@ def main(arguments: list[str]) -> None:
     if arguments[0] == "test":
         check(arguments[1:])
     else:
-        run(PROGRAMS / "python", "-m", "support.kills", *arguments[1:], cwd=ROOT / "tests")
+        run(PROGRAMS / "python", "-m", "faults", *arguments[1:], cwd=ROOT / "tests")
 
 
 if __name__ == "__main__":

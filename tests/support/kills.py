@@ -1,24 +1,22 @@
 """The kill campaign: `kill -9` parts of live sessions at random moments, and check that nothing is lost."""
 
-import os
-import random
 import subprocess
-import sys
-import tempfile
 import time
 from collections import Counter
 from contextlib import suppress
-from pathlib import Path
 
 import psutil
 
 from gazelock.app import api
-from gazelock.app.bench.suite import virtual_screen
 from gazelock.paradigms.tables import ROWS_PER_LIFE
 from support.live import BRIEF, GAZELOCK, Listener, Run, sets, wait_until, write_rig
-from support.network import confine
 
-TARGETS = ("tracker", "recorder", "display", "femnet", "simulated", "supervisor", "all")
+
+class MarkerListener(Listener):
+    """Leaves the sampled streams alone, which over a long run cost much time and memory."""
+
+    def _drain(self, name, inlet):
+        super()._drain(name, inlet) if name == "gazelock-markers" else inlet.close_stream()
 
 
 def acknowledged(listener):
@@ -65,6 +63,16 @@ def check_replay(path):
         assert live.trials()[columns].equals(again.trials()[columns])
 
 
+def _await_a_new_trial(listener, run):
+    def begun():
+        return sum(phase["body"]["name"] == "fixate" for phase in listener.markers("phase"))
+
+    # What a killed display sent last may still be on its way.
+    time.sleep(0.1)
+    before = begun()
+    wait_until(lambda: begun() > before or not run.is_running, 180)
+
+
 def kill_session(folder, targets, trials, rng):
     """Runs one session to its end through kills, resuming it as needed. Consumes `targets` as it goes."""
     path, promised, done = folder / "killed.h5", [], Counter()
@@ -72,19 +80,20 @@ def kill_session(folder, targets, trials, rng):
     arguments += ["--pilot", "--trials", trials, *sets(BRIEF)]
     while True:
         exists = path.exists() or path.with_name(f"{path.name}.spool").exists()
-        with Listener() as listener, Run(*arguments, *(["--resume"] if exists else [])) as run:
+        with MarkerListener() as listener, Run(*arguments, *(["--resume"] if exists else [])) as run:
             ended_by_kill = False
-            # Usually once trials are under way, but also while it starts.
-            if rng.random() < 0.85:
-                wait_until(lambda: listener.markers("trial") or not run.is_running)
             while targets and run.is_running and not ended_by_kill:
-                time.sleep(rng.uniform(0.1, 4.0))
+                # Usually once trials are under way again, but also while a process starts.
+                is_in_trials = rng.random() < 0.7
+                if is_in_trials:
+                    _await_a_new_trial(listener, run)
+                time.sleep(rng.uniform(0.0, 1.5 if is_in_trials else 3.0))
                 victim = run.members().get("supervisor" if targets[-1] == "all" else targets[-1])
                 if victim:
                     target = targets.pop()
                     with suppress(psutil.NoSuchProcess):
                         run.kill_all() if target == "all" else victim.kill()
-                    done[target] += 1
+                    done.update(["kills", target, *["kills once trials were under way"] * is_in_trials])
                     ended_by_kill = target in ("supervisor", "all")
             if ended_by_kill:
                 wait_until(lambda: not run.members(), 20)
@@ -107,20 +116,3 @@ def kill_session(folder, targets, trials, rng):
     check_replay(path)
     done["acknowledged trials checked"] = len(promised)
     return done
-
-
-def main(kills, seed):
-    confine()
-    rng = random.Random(seed)
-    targets = [TARGETS[index % len(TARGETS)] for index in range(kills)]
-    rng.shuffle(targets)
-    total = Counter()
-    with virtual_screen() as os.environ["DISPLAY"]:
-        while targets:
-            with tempfile.TemporaryDirectory() as folder:
-                total += kill_session(Path(folder), targets, 30, rng)
-            print(f"{kills - len(targets)} of {kills} kills, nothing lost: {dict(total)}", flush=True)
-
-
-if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 100, int(sys.argv[2]) if sys.argv[2:] else 0)
