@@ -17,6 +17,7 @@ from gazelock.paradigms.paradigm import Paradigm
 from gazelock.recordings.analysis.psychometric import accuracy_at, fit_psychometric, pooled
 
 MOST_POINTS: Final = 6
+DODGE: Final = 0.018
 STYLES: Final = (
     ("o", "●", Qt.PenStyle.SolidLine),
     ("t1", "▲", Qt.PenStyle.DashLine),
@@ -38,6 +39,7 @@ class Curves(Card):
         self._plot, self._key = new_plot(), clipped(new_key())
         self._plot.setYRange(-0.05, 1.06, padding=0)
         self._plot.getAxis("left").setTicks([[(share, f"{share:.0%}") for share in (0, 0.5, 1)]])
+        self._plot.getAxis("bottom").setTicks([[]])
         self.add((self._plot, 1), self._key)
         self._fits: dict[tuple[str, Cell], tuple[int, Floats | None]] = {}
         self._scores, self._page = Scoreboard("", ()), 0
@@ -97,13 +99,14 @@ class Curves(Card):
             self._fits[key] = len(trials), draws
         x, shown, right = pooled(np.log(levels), correct, MOST_POINTS)
         colour, draws = theme.observer_colour(index), self._fits[key][1]
-        line_x, line_y = x, right / shown
         if draws is not None:
             line_x = np.linspace(x[0], x[-1], 30)
             line_y = accuracy_at(line_x, draws[:, :1], draws[:, 1:2], draws[:, 2:], self._chance).mean(axis=0)
-        pen = pg.mkPen(colour, width=1 if draws is None else 2, style=style[2])
-        self._plot.addItem(pg.PlotCurveItem(line_x, line_y, pen=pen, antialias=True))
-        sizes = np.clip(4 + np.sqrt(shown), 5, 11).round()
+            pen = pg.mkPen(colour, width=2, style=style[2])
+            self._plot.addItem(pg.PlotCurveItem(line_x, line_y, pen=pen, antialias=True))
+        # Side by side, since observers so often score the same.
+        x = x + DODGE * max(float(np.ptp(x)), 0.1) * (index - (len(self._scores.responses()) - 1) / 2)
+        sizes = np.clip(5 + np.sqrt(shown), 6, 11).round()
         self._plot.addItem(
             pg.ScatterPlotItem(x, right / shown, symbol=style[0], size=sizes, brush=colour, pen=None)
         )

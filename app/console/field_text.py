@@ -1,5 +1,6 @@
 """A setting's name and value as a person reads and types them."""
 
+import re
 from collections.abc import Iterable, Mapping
 from types import NoneType, UnionType
 from typing import Annotated, Any, Final, Union, get_args, get_origin
@@ -61,6 +62,8 @@ def from_text(text: str, annotation: Any) -> Any:
     if get_origin(kind) is dict:
         return _toml(f"{{{text}}}", text)
     if get_origin(kind) not in (tuple, list):
+        # TOML wants a digit before the point.
+        text = re.sub(r"^(-?)\.(?=\d)", r"\g<1>0.", text)
         return _toml(text, text)
     if text.count("[") > 1 or (text.startswith("[") and get_origin(get_args(kind)[0]) is tuple):
         return _toml(f"[{text}]", text)

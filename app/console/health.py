@@ -2,7 +2,6 @@
 
 import math
 import shutil
-import statistics
 from collections.abc import Callable
 from pathlib import Path
 from typing import Final, NamedTuple
@@ -19,6 +18,7 @@ SILENT_S: Final = 1.0
 # Past one refresh and the tracker's own delay, with this much to spare.
 SPARE_AGE_S: Final = 0.01
 MOST_MISSED: Final = 0.02
+FEWEST_PACE_TRIALS, PACE_TRIALS = 4, 60
 MOST_LOST: Final = 0.25
 LOW_DISK_BYTES, FULL_DISK_BYTES = 1e9, 2e7
 GAZE_TIME, DROPPED, TRIAL = map(list(tables.FRAMES).index, ("gaze_time_s", "dropped", "trial"))
@@ -111,13 +111,15 @@ def _saved(live: LiveRun) -> Reading:
 
 
 def _time_left(live: LiveRun) -> Reading:
-    left = live.total - live.finished
-    if not live.paces_s:
-        return Reading(note=f"{left} trials to go" if live.total else "")
-    # The longest fifth holds the breaks and pauses.
-    paces_s = sorted(live.paces_s)
-    left_s = left * statistics.fmean(paces_s[: math.ceil(0.8 * len(paces_s))])
-    return Reading(f"{left_s / 60:.0f} min" if left_s >= 90 else f"{left_s:.0f} s", f"{left} trials to go")
+    left, rows = live.total - live.finished, list(live.scores.rows.values())[-PACE_TRIALS:]
+    note = f"{left} trials to go" if live.total else ""
+    valid = sum(row["valid"] for row in rows)
+    if valid < FEWEST_PACE_TRIALS or live.ended:
+        return Reading(note=note)
+    # The longest fifth of the intervals holds the breaks and pauses.
+    paces_s = np.sort(np.diff([row["start_s"] for row in rows]))
+    left_s = left * paces_s[: math.floor(0.8 * len(paces_s))].mean() * len(rows) / valid
+    return Reading(f"{left_s / 60:.0f} min" if left_s >= 90 else f"{left_s:.0f} s", note)
 
 
 READINGS: Final[dict[str, Callable[[LiveRun], Reading]]] = {

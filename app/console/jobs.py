@@ -28,7 +28,9 @@ MOST_NOTES: Final = 6
 IN_THE_CONSOLE: Final = {
     r"; add --resume to go on": "; press Resume to go on",
     r"Choose another name, or add --resume to go on with it": "Choose another session, or resume it",
-    r"\b([Aa]dd|[Uu]se|[Gg]ive|[Ww]ith) `?--pilot`?": r"\1 the Pilot box",
+    r"open it again with `gazelock report`": "make its report under Review",
+    r"add --pilot": "tick Pilot",
+    r"with --device cpu": "on the CPU",
     r"use --model none": "choose none",
     r"`gazelock check( --rig [^`]+)?`": "Check",
     r"; any message above says why": "; its log says why",
@@ -87,8 +89,8 @@ class Job:
         if status == 0:
             return ""
         log = _text(self.log)
-        if said := re.findall(r"^Error: (.*)", log, re.MULTILINE):
-            return plainly(said[-1])
+        if said := re.split(r"(?m)^Error: ", log)[1:]:
+            return plainly(said[-1].strip())
         if status is None or self.was_cancelled:
             return ""
         cause = log.strip().splitlines()[-1] if "Traceback" in log else f"status {status}"

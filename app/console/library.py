@@ -34,7 +34,8 @@ def _describe(path: Path) -> Entry:
     launch = launch if launch and launch.can_resume else None
     if spool_path(path).exists():
         problem = (
-            "This session was interrupted, and its saved trials are safe. A report or an export builds it."
+            "This session was interrupted, and its saved trials are safe. "
+            "Resume it, or make a report or an export, which builds the recording."
         )
         return Entry(path, "interrupted", problem, launch)
     try:

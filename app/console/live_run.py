@@ -19,7 +19,6 @@ from gazelock.paradigms.errors import GazelockError
 from gazelock.recordings.reader import Recording
 
 RETRY_S: Final = 1.0
-PACE_TRIALS: Final = 30
 
 
 class LiveRun:
@@ -38,9 +37,6 @@ class LiveRun:
         self.lag_s: dict[str, float] = {}
         self.unanswered: dict[str, int] = {}
         """The views that each network has let pass since its last answer."""
-        self.paces_s: deque[float] = deque(maxlen=PACE_TRIALS)
-        """Between trials that counted."""
-        self._counted_s: float | None = None
         self._news: list[tuple[str, str]] = []
         self._replayed: list[str] = []
         self._notices: deque[str] = deque(maxlen=100)
@@ -52,7 +48,7 @@ class LiveRun:
         for letter in self.remote.letters():
             self._read(letter)
         if self.signals and not self.ended:
-            self._news += [("plain", message["text"]) for message in self.signals.pull()]
+            self._news += [("plain", _logged(message["text"])) for message in self.signals.pull()]
         news, self._news = self._news, []
         return news
 
@@ -70,7 +66,7 @@ class LiveRun:
             self.state, self.text = fields["state"], fields["text"]
             self.signals.connect()
         elif kind == "progress":
-            self._count(fields["finished"], fields["total"])
+            self.finished, self.total = fields["finished"], fields["total"]
         elif kind == "textures" and self.signals:
             self.signals.take_textures(letter.payload)
         elif kind == "view":
@@ -96,20 +92,12 @@ class LiveRun:
         self.setup, self.signals, plan = setup, Signals(setup), setup.plan
         self.scores = Scoreboard("participant" if plan.by_person else "simulated", plan.network_names)
         self.unanswered = dict.fromkeys(plan.network_names, 0)
-        self.total = 0 if setup.measures_rig else plan.schedule().total
+        self.total = 0 if setup.purpose == "rig" else plan.schedule().total
         # On a resume, the networks' earlier answers are only in the recording.
         with suppress(GazelockError), Recording(Path(setup.out)) as recording:
             for row in recording.table("answers").to_dict("records"):
                 self.scores.answer(row)
             self.finished = int(recording.table("trials")["valid"].sum())
-
-    def _count(self, finished: int, total: int) -> None:
-        if finished > self.finished:
-            now_s = time.monotonic()
-            if self._counted_s is not None:
-                self.paces_s.append(now_s - self._counted_s)
-            self._counted_s = now_s
-        self.finished, self.total = finished, total
 
     def _take_answer(self, fields: Mapping[str, Any]) -> None:
         for row in fields["rows"]:
@@ -124,3 +112,7 @@ class LiveRun:
         self._notices.append(text)
         self.notice, self.noticed_s = text, time.monotonic()
         self._news.append(("warning", text))
+
+
+def _logged(text: str) -> str:
+    return text.replace("_", " ") if text.startswith("operator: ") else text

@@ -48,12 +48,15 @@ class Mirror(Card):
         screen, phase = live.setup.plan.rig.screen, signals.phase
         moves = any(layer.gain != ON_SCREEN or layer.spotlight_deg for layer in scene.layers)
         wanted = scene.id, signals.newest()[0] if moves else (0.0, 0.0), self.picture.width_for(screen)
+        shows_errors = live.state in ("poor calibration", "instructions", "pause")
+        errors = signals.validation if shows_errors else []
         if wanted != self._drawn:
             self._drawn = wanted
             pixels = draw_screen(replace(scene, text=""), wanted[1], screen, wanted[2], NOWHERE)
-            self.picture.show_pixels(pixels, scene.text)
+            # The operator has that text in the status line, and needs to see the errors.
+            self.picture.show_pixels(pixels, "" if phase.get("name") == "poor calibration" else scene.text)
+            self.picture.outline(screen, scene, wanted[1])
         trail_deg = signals.recent("gaze", TRAIL_S)[:, tables.POSITION]
-        errors = signals.validation if live.state in ("poor calibration", "instructions", "pause") else []
         self.picture.show_gaze(screen, trail_deg[:: -max(1, len(trail_deg) // TRAIL_POINTS)][::-1], errors)
         trial = f"trial {phase['trial']}  ·  " if "trial" in phase else ""
         self._phase.setText("rings: validation error" if errors else trial + phase.get("name", ""))

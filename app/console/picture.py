@@ -11,9 +11,11 @@ from PyQt6.QtWidgets import QSizePolicy, QWidget
 
 from gazelock.app.console import theme
 from gazelock.paradigms.geometry import Floats, Geometry, Point
+from gazelock.paradigms.scene import Scene
 
 # The mean pixel value above which a picture is scaled down. Dark ones keep their thin lines.
 BRIGHTEST_MEAN: Final = 72
+SMALLEST_OUTLINED_DEG: Final = 0.8
 
 
 class Picture(QWidget):
@@ -27,6 +29,7 @@ class Picture(QWidget):
         self._opacity = 1.0
         self._words = ""
         self._trail: Floats = np.empty((0, 2))
+        self._boxes: Floats = np.empty((0, 4))
         self._rings: Floats = np.empty((0, 3))
 
     def width_for(self, screen: Geometry) -> int:
@@ -54,6 +57,16 @@ class Picture(QWidget):
         radii = rings[:, 2] * screen.px_per_deg / screen.width_px
         self._rings = np.column_stack([_shares(screen, rings[:, :2]), radii])
         self.update()
+
+    def outline(self, screen: Geometry, scene: Scene, gaze_deg: Point) -> None:
+        """A fine or faint stimulus is lost in a small picture, so its place is marked."""
+        corners_deg = [
+            np.add(layer.centre_deg(gaze_deg), np.multiply(layer.texture.size_deg, (side, -side)))
+            for layer in scene.layers
+            if min(layer.texture.size_deg) >= SMALLEST_OUTLINED_DEG
+            for side in (-0.5, 0.5)
+        ]
+        self._boxes = _shares(screen, np.reshape(corners_deg, (-1, 2))).reshape(-1, 4)
 
     def paintEvent(self, a0: QPaintEvent | None) -> None:
         centred = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
@@ -85,12 +98,15 @@ class Picture(QWidget):
         def point(share: Any) -> QPointF:
             return frame.topLeft() + QPointF(share[0] * frame.width(), share[1] * frame.height())
 
+        painter.setPen(QPen(QColor(theme.MUTED), 1, Qt.PenStyle.DotLine))
+        for box in self._boxes[np.isfinite(self._boxes.sum(axis=1))].tolist():
+            painter.drawRect(QRectF(point(box), point(box[2:])))
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setPen(QPen(QColor(theme.SKY), 1))
         for ring in self._rings[np.isfinite(self._rings).all(axis=1)].tolist():
             radius_px = max(2.0, ring[2] * frame.width())
             painter.drawEllipse(point(ring), radius_px, radius_px)
-        tracked = np.isfinite(self._trail).all(axis=1)
+        tracked = np.isfinite(self._trail.sum(axis=1))
         if len(tracked) and tracked[-1]:
             points = [point(share) for share in self._trail[tracked].tolist()]
             painter.setPen(QPen(QColor(theme.ORANGE).darker(140), 1))

@@ -27,7 +27,7 @@ def new_plot() -> Any:
         plot.getAxis(side).setPen(theme.LINE)
         plot.getAxis(side).setTextPen(theme.MUTED)
         plot.getAxis(side).setStyle(tickFont=font, maxTickLevel=0)
-    plot.getAxis("left").setWidth(38)
+    plot.getAxis("left").setWidth(46)
     return plot
 
 

@@ -189,7 +189,7 @@ class RigEditor(QWidget):
                 self._refuse(problem)
                 return
         path = self._path or rigs_folder() / f"{file_name(self._name.text())}.toml"
-        values = {key: self._values[key] for key in ("preset", "name") if key in self._values}
+        values: dict[str, Any] = {key: self._values[key] for key in ("preset", "name") if key in self._values}
         values |= self._forms["extras"].values
         values |= {step: self._forms[step].values for step in SECTIONS if self._forms[step].values}
         try:

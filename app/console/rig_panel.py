@@ -147,7 +147,6 @@ def _finding(tone: str, subject: str, cause: str = "", remedy: str = "", name: s
     if cause:
         lines.append(label(plainly(cause), "hint", wrap=True, name="cause"))
     if remedy:
-        lines.append(label(plainly(remedy), "hint", wrap=True, name="remedy"))
-    for toned in (sign, *lines[-1:] * bool(remedy)):
-        restyle(toned, "tone", tone)
+        lines.append(label(f"→ {plainly(remedy)}", "remedy", wrap=True, name="remedy"))
+    restyle(sign, "tone", tone)
     return row(sign, (column(*lines, gap_px=1), 1), gap_px=5)

@@ -5,7 +5,7 @@ from typing import Final
 from PyQt6.QtCore import Qt, pyqtSignal
 from PyQt6.QtWidgets import QStackedWidget
 
-from gazelock.app.console.widgets import bind, button, every, holding, label, line_edit, restyle, row
+from gazelock.app.console.widgets import bind, button, clipped, every, holding, label, line_edit, restyle, row
 
 GO_ON_AS: Final = {
     "calibration": "Calibrate",
@@ -35,11 +35,12 @@ class RunControls(QStackedWidget):
         super().__init__()
         actions = {"note": self._begin_note, "stop": self._stop}
         self._buttons = {
-            name: button("", actions.get(name, lambda name=name: self.commanded.emit(name, "")), name=name)  # type: ignore[misc]
+            name: button("", actions.get(name, lambda name=name: self.commanded.emit(name, "")), name=name)
             for name in TITLES_AND_KEYS
         }
+        self._unfocused = clipped(label(role="hint"))
         *usual, stop = self._buttons.values()
-        self._commands = holding(row(*usual, None, stop))
+        self._commands = holding(row(*usual, (self._unfocused, 1), stop))
         for name, each in self._buttons.items():
             each.setMinimumWidth(150)
             each.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -78,6 +79,7 @@ class RunControls(QStackedWidget):
         }
         for name, each in self._buttons.items():
             each.setEnabled(enabled[name])
+        self._unfocused.setText("" if self.isActiveWindow() else "Click this window to use its keys.")
         self._retitle("go_on", GO_ON_AS.get(state, ""))
         if not is_open and self.currentWidget() is self._writing:
             self._end_note()

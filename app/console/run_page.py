@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Final
 
 from PyQt6.QtCore import Qt, QThread, pyqtSignal
+from PyQt6.QtGui import QGuiApplication
 from PyQt6.QtWidgets import QWidget
 
 from gazelock.app.console.dashboard import Dashboard
@@ -28,6 +29,10 @@ STATES: Final = {
     ),
     "closing": ("plain", "Fetching the tracker's own files…"),
     "stopping": ("plain", "Stopping, and writing the recording…"),
+}
+CHECK_STATES: Final = {
+    "running": "Timing the frames of a few trials. Nobody needs to answer them.",
+    "stopping": "Working out the measurements…",
 }
 TONES: Final = {"waiting": "fail", "poor calibration": "warning"}
 
@@ -79,15 +84,22 @@ class RunPage(QWidget):
         if not self.live or not self.live.setup:
             return Path(self.out).name
         plan = self.live.setup.plan
-        who = "check" if self.live.setup.measures_rig else f"{plan.participant}, session {plan.session}"
-        pilot = ["pilot"] if plan.pilot and not self.live.setup.measures_rig else []
-        return "  ·  ".join([who, plan.protocol.base.name, plan.rig.name, *pilot])
+        if self.live.setup.purpose != "trials":
+            return f"Checking {plan.rig.name}"
+        parts = [f"{plan.participant}, session {plan.session}", plan.protocol.base.name, plan.rig.name]
+        return "  ·  ".join(parts + ["pilot"] * plan.pilot)
 
     def attach(self, run: RunFile) -> None:
         # From here on this thread, and those that it starts, run only when nothing else wants the core.
         if thread := QThread.currentThread():
             thread.setPriority(QThread.Priority.IdlePriority)
         self.live = LiveRun(run)
+
+    def detach(self) -> None:
+        for timer in self._timers:
+            timer.stop()
+        if self.live and self.is_active:
+            self.live.close()
 
     def _command(self, name: str, text: str) -> None:
         self._is_stopping |= name == "stop"
@@ -98,7 +110,8 @@ class RunPage(QWidget):
         self._follow()
 
     def _claim_keys(self) -> None:
-        if self.live:
+        # On a single monitor the participant's window may hide this one, and Esc is then the only way out.
+        if self.live and (self.isActiveWindow() or len(QGuiApplication.screens()) > 1):
             self.live.remote.claim_keys(self._controls.is_typing)
 
     def _follow_gaze(self) -> None:
@@ -114,6 +127,9 @@ class RunPage(QWidget):
             self._conclude()
             return
         self._claim_keys()
+        if live and self._is_stopping:
+            # In case the link was down.
+            live.remote.command("stop")
         advice = self._dashboard.follow_results(live) if live and not live.ended else ""
         state = live.state if live else "starting"
         if (self._is_stopping and state != "closing") or (live and live.ended):
@@ -121,7 +137,7 @@ class RunPage(QWidget):
         setup = live.setup if live else None
         self._controls.offer(
             state,
-            has_trials=bool(setup and not setup.measures_rig),
+            has_trials=bool(setup and setup.purpose == "trials"),
             can_calibrate=bool(setup and setup.plan.rig.tracker.calibration != "none"),
         )
         self._banner.say(*self._sentence(state, advice))
@@ -141,6 +157,8 @@ class RunPage(QWidget):
             and (work := self._job.progress).get("title", "Trials") != "Trials"
         ):
             return "plain", "Writing the recording. {title}: {done} of {total}.".format(**work)
+        if live and live.setup and live.setup.purpose != "trials" and state in CHECK_STATES:
+            return "info", CHECK_STATES[state]
         if not live or state in STATES:
             return STATES[state]
         # The last paragraph names the participant's keys.
@@ -166,17 +184,15 @@ class RunPage(QWidget):
 
     def _conclude(self) -> None:
         self._follow_gaze()
-        for timer in self._timers:
-            timer.stop()
+        self.detach()
         if self.live:
-            self.live.close()
             self._dashboard.follow_results(self.live)
             self._show_count()
         self._dashboard.close_down()
         self._controls.offer("stopping", False, False)
         self._controls.setCurrentWidget(self._afterwards)
         launch = Launch.of(self.out)
-        self._banner.say(*self._outcome(self._job or (launch and Job(launch.folder))))
+        self._banner.say(*self._outcome(self._job or (Job(launch.folder) if launch else None)))
         self._resume.setVisible(bool(launch and launch.can_resume))
         self._review.setVisible(bool(self.out) and is_taken(Path(self.out)))
         self.is_active = False

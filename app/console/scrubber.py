@@ -8,12 +8,13 @@ from typing import Final
 
 import numpy as np
 from PyQt6.QtCore import QModelIndex, Qt
+from PyQt6.QtGui import QResizeEvent
 from PyQt6.QtWidgets import QAbstractItemView, QHeaderView, QSlider, QTableView, QWidget
 
 from gazelock.app.console.picture import Picture
 from gazelock.app.console.traces import Traces
 from gazelock.app.console.trial_table import TrialTable
-from gazelock.app.console.widgets import Card, button, column, every, label, row
+from gazelock.app.console.widgets import Card, button, column, every, holding, label, row
 from gazelock.app.trial_frames import Frame, TrialFrames, draw_retina, draw_screen
 from gazelock.paradigms.geometry import Geometry
 from gazelock.recordings.reader import Recording
@@ -47,12 +48,29 @@ class Scrubber(QWidget):
             button(sign, lambda by=by: self._slider.setValue(self._slider.value() + by), name=name)  # type: ignore[misc]
             for sign, by, name in (("◂", -1, "Frame back"), ("▸", 1, "Frame on"))
         ]
-        self._transport = (self._play, *steps, self._slider)
-        below = row((Card("Trials").add(self._table), 3), (self._traces, 2))
-        self._traces.setMinimumWidth(200)
-        self.setLayout(
-            column((pictures, 5), row(self._play, *steps, (self._slider, 1), self._place), (below, 4))
-        )
+        self._traces.setMinimumHeight(130)
+        self._table.setMinimumHeight(70)
+        trials = Card("").add(self._table)
+        trials.title.hide()
+        self._why = Picture("nothing shown")
+        self._of_gaze = holding(row(self._play, *steps, (self._slider, 1), self._place)), self._traces
+        self._of_trials = holding(pictures), trials
+        top, bottom = self._of_trials
+        self.setLayout(column((self._why, 2), (top, 7), self._of_gaze[0], (self._traces, 3), (bottom, 4)))
+
+    def _lay_out(self, has_gaze: bool, has_trials: bool) -> None:
+        for parts, is_shown in ((self._of_gaze, has_gaze), (self._of_trials, has_trials)):
+            for part in parts:
+                part.setVisible(is_shown)
+        self._why.setVisible(not has_trials)
+        self._play.setVisible(has_trials)
+        self._traces.cursor_line.setVisible(has_trials)
+        # The pictures are drawn at their widgets' size.
+        if (layout := self.layout()) is not None:
+            layout.activate()
+
+    def resizeEvent(self, a0: QResizeEvent | None) -> None:
+        self._show_place()
 
     def close_recording(self, why: str = "") -> None:
         """Windows cannot replace a file that is open, as a resume has to."""
@@ -61,22 +79,15 @@ class Scrubber(QWidget):
             self._recording.close()
         self._recording, self._frames = None, []
         self._table.setModel(None)
-        self._screen.show_nothing(why)
-        self._retina.show_nothing("")
-        self._traces.show_gaze(np.empty(0), np.empty((0, 2)), (), (0, 1))
-        self._traces.cursor_line.hide()
-        for words in (self._place, self._field):
-            words.clear()
+        self._why.show_nothing(why)
         self._slider.setRange(0, 0)
-        for each in self._transport:
-            each.setEnabled(False)
+        self._lay_out(False, False)
 
     def open_recording(self, path: Path) -> None:
         self.close_recording("This recording has gaze and no trials. Replay can drive a paradigm with it.")
         self._recording = recording = Recording(path)
         self._events = recording.table("events", columns=("kind", "onset_s", "offset_s"))
-        for each in self._transport:
-            each.setEnabled(each is not self._play or recording.rows("trials") > 0)
+        self._lay_out(True, recording.rows("trials") > 0)
         if not recording.rows("trials"):
             time_s = recording.file["gaze/time_s"]
             self._slider.setRange(0, int((time_s[-1] - time_s[0]) // STRETCH_S) if len(time_s) else 0)
@@ -99,7 +110,6 @@ class Scrubber(QWidget):
         trial = self._model.rows[index.row()]
         self._frames = self._trials.frames(trial["trial"])
         self._show_gaze(trial["start_s"], trial["end_s"])
-        self._traces.cursor_line.show()
         views = self._recording.table("views", columns=("trial", "start_s"))
         view_s = views.loc[views["trial"] == trial["trial"], "start_s"].min() - trial["start_s"]
         self._slider.setRange(0, max(0, len(self._frames) - 1))
@@ -131,6 +141,7 @@ class Scrubber(QWidget):
         scene, geometry = replace(frame.scene, text=""), self._geometry
         pixels = draw_screen(scene, frame.gaze_deg, geometry, self._screen.width_for(geometry), NOWHERE)
         self._screen.show_pixels(pixels, frame.scene.text)
+        self._screen.outline(geometry, scene, frame.gaze_deg)
         self._screen.show_gaze(geometry, np.array([frame.eye_deg]))
         size_px = min(self._retina.width(), self._retina.height())
         self._retina.show_pixels(
@@ -169,7 +180,8 @@ def _new_table() -> QTableView:
     table.setTabKeyNavigation(False)
     table.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
     table.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
-    if (down := table.verticalHeader()) and (across := table.horizontalHeader()):
+    down, across = table.verticalHeader(), table.horizontalHeader()
+    if down is not None and across is not None:
         down.hide()
         down.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
         down.setDefaultSectionSize(22)

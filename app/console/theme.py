@@ -42,6 +42,7 @@ QLabel[role=title] {{ font-size: 14px; font-weight: 600; }}
 QLabel[role=heading] {{ font-size: 18px; font-weight: 600; }}
 QLabel[role=figure] {{ font-size: 18px; font-weight: 600; }}
 QLabel[role=hint] {{ color: {MUTED}; font-size: 12px; }}
+QLabel[role=remedy] {{ color: {SKY}; font-size: 12px; }}
 QLabel[role=section] {{ color: {SKY}; font-size: 12px; font-weight: 600; padding-top: 8px; }}
 QPushButton {{ background: {RAISED}; border: 1px solid {LINE}; border-radius: 4px; padding: 5px 11px; }}
 QPushButton:hover, QPushButton:focus {{ border-color: {FAINT}; outline: none; }}
@@ -73,7 +74,7 @@ QAbstractItemView {{ background: {CARD}; border: none; outline: none; }}
 QAbstractItemView::item {{ padding: 3px 4px; }}
 QAbstractItemView::item:selected {{ background: {DEEP_BLUE}; color: {TEXT}; }}
 QHeaderView::section {{ background: {CARD}; color: {MUTED}; border: none; font-size: 12px;
-    border-bottom: 1px solid {LINE}; padding: 3px 7px; }}
+    border-bottom: 1px solid {LINE}; padding: 3px 12px 3px 7px; }}
 QScrollBar {{ background: transparent; }}
 QScrollBar:vertical {{ width: 8px; }}
 QScrollBar:horizontal {{ height: 8px; }}
@@ -82,6 +83,8 @@ QScrollBar::add-line, QScrollBar::sub-line {{ height: 0; width: 0; }}
 QScrollBar::add-page, QScrollBar::sub-page {{ background: none; }}
 QProgressBar {{ background: {RAISED}; border: none; border-radius: 3px; max-height: 6px; }}
 QProgressBar::chunk {{ background: {SKY}; border-radius: 3px; }}
+QFileDialog {{ min-width: 760px; min-height: 460px; }}
+QFileDialog QToolButton {{ background: {FAINT}; border-radius: 3px; padding: 2px; }}
 QSlider::groove:horizontal {{ height: 4px; background: {LINE}; border-radius: 2px; }}
 QSlider::handle:horizontal {{ background: {SKY}; width: 14px; margin: -5px 0; border-radius: 7px; }}
 """ + "".join(

@@ -35,7 +35,7 @@ def _match(table: MutableMapping[str, Any], values: Mapping[str, Any]) -> None:
                 _match(old_item, item)
             for item in value[len(old) :]:
                 old.append(item)
-        elif old != value:
+        elif old != value or isinstance(old, bool) != isinstance(value, bool):
             table[key] = value
 
 

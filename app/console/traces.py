@@ -12,6 +12,7 @@ from gazelock.app.console.widgets import Card
 from gazelock.paradigms.geometry import Floats
 
 MOST_POINTS: Final = 700
+GAP_S: Final = 0.2
 REACHES_DEG: Final = (0.25, 0.5, 1, 2, 5, 10, 20, 40, 80)
 AXES: Final = {"horizontal": theme.SKY, "vertical": theme.ORANGE}
 # The height of each kind's lane, in shares of the plot's reach.
@@ -51,8 +52,9 @@ class Traces(Card):
         span_s: tuple[float, float],
     ) -> None:
         step = max(1, len(time_s) // MOST_POINTS)
+        after_a_gap = np.diff(time_s[::step], prepend=time_s[:1]) > GAP_S
         for curve, axis_deg in zip(self._curves, gaze_deg[::step].T, strict=True):
-            curve.setData(time_s[::step], axis_deg, connect="finite")
+            curve.setData(time_s[::step], np.where(after_a_gap, np.nan, axis_deg), connect="finite")
         # The lids throw the gaze far out around a blink.
         tracked_deg = np.abs(gaze_deg[::step][np.isfinite(gaze_deg[::step])])
         far_deg = np.quantile(tracked_deg, 0.98) if len(tracked_deg) else 1

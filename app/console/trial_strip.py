@@ -17,10 +17,12 @@ TALLEST_ROW_PX: Final = 34
 class TrialStrip(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.scores = Scoreboard("participant", ())
+        self.scores: Scoreboard | None = None
         self.setMinimumSize(NAME_PX + SCORE_PX + STEP_PX, 60)
 
     def paintEvent(self, a0: QPaintEvent | None) -> None:
+        if not self.scores:
+            return
         observers, rows = self.scores.responses(), self.scores.rows
         trials = sorted(rows)[-((self.width() - NAME_PX - SCORE_PX) // STEP_PX) :]
         row_px = min(TALLEST_ROW_PX, (self.height() - FOOT_PX) / len(observers))

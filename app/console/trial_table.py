@@ -26,8 +26,8 @@ class TrialTable(QAbstractTableModel):
             scores.answer(row)
         self.rows = list(scores.rows.values())
         self._responses = {name: given for name, given in scores.responses().items() if any(given.values())}
-        self._facts = ["trial", *about.factors]
-        self._titles = [*map(title_of, self._facts), *self._responses, "Invalid"]
+        self._facts = ["trial", "block_name", *about.factors]
+        self._titles = ["Trial", "Block", *map(title_of, about.factors), *self._responses, "Invalid"]
 
     def rowCount(self, parent: QModelIndex = NO_PARENT) -> int:
         return len(self.rows)
@@ -36,11 +36,8 @@ class TrialTable(QAbstractTableModel):
         return len(self._titles)
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> Any:
-        return (
-            self._titles[section]
-            if role == Qt.ItemDataRole.DisplayRole and section < len(self._titles)
-            else None
-        )
+        is_title = role == Qt.ItemDataRole.DisplayRole and orientation == Qt.Orientation.Horizontal
+        return self._titles[section] if is_title else None
 
     def data(self, index: QModelIndex, role: int = 0) -> Any:
         if role == Qt.ItemDataRole.DisplayRole:

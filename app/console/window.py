@@ -123,6 +123,7 @@ class Window(QWidget):
 
         if self._run:
             self._run_place.removeWidget(self._run)
+            self._run.detach()
             self._run.deleteLater()
         self._run = page = RunPage(job, out)
         page.ended.connect(self._show_tabs)
@@ -149,7 +150,10 @@ class Window(QWidget):
         page = self._run if self._is_running else None
         self._title.setText(self._run.title if self._run and self._pages.currentIndex() == RUN else "")
         if page and page.live:
-            return
+            # A check runs one session after another.
+            if page.out or not page.live.ended:
+                return
+            page = None
         for run in running_sessions():
             if run not in self._followed and (not page or run.out == page.out):
                 self._followed.add(run)

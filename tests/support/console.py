@@ -24,8 +24,8 @@ def xdotool(*words):
 class Console:
     """`home` holds its settings, its state and its default folder."""
 
-    def __init__(self, home):
-        self.home = home
+    def __init__(self, home, prefix=()):
+        self.home, self._prefix = home, prefix
         self._probe = home / "probe.json"
         self._errors = home / "errors.txt"
         self.open()
@@ -36,7 +36,7 @@ class Console:
         environment = {**os.environ, **{name: str(self.home / part) for name, part in places.items()}}
         with self._errors.open("a") as errors:
             self.process = subprocess.Popen(
-                [sys.executable, PROBE],
+                [*self._prefix, sys.executable, PROBE],
                 env={**environment, "CONSOLE_PROBE": str(self._probe), "BROWSER": "true"},
                 cwd=self.home,
                 stderr=errors,
@@ -81,10 +81,11 @@ class Console:
     def until(self, condition, what, limit_s=90):
         deadline_s = time.monotonic() + limit_s
         while not (result := condition()):
-            if time.monotonic() > deadline_s or self.process.poll() is not None:
+            errors = self._errors.read_text()[:3000]
+            if time.monotonic() > deadline_s or self.process.poll() is not None or "Traceback" in errors:
                 shown = self.state["widgets"] if self._probe.exists() else {}
                 said = {name: about["text"] for name, about in shown.items()}
-                raise AssertionError(f"Waited in vain for {what}.\n{said}\n{self._errors.read_text()}")
+                raise AssertionError(f"Waited in vain for {what}.\n{said}\n{errors}")
             time.sleep(0.03)
         return result
 
@@ -116,7 +117,7 @@ class Console:
     def enter(self, name, text):
         self.click(name)
         self._take_focus()
-        xdotool("key", "ctrl+a", "BackSpace", "type", "--delay", 2, text)
+        xdotool("key", "ctrl+a", "BackSpace", "type", "--delay", 2, "--", text)
         self.until(lambda: self.text(name) == str(text), f"'{text}' in '{name}'")
 
     def choose(self, name, words):
