@@ -1,5 +1,6 @@
 """A recording's life: its spool is started, then built into the file, now or after a crash."""
 
+import os
 import sqlite3
 from collections.abc import Sequence
 from pathlib import Path
@@ -45,8 +46,10 @@ def finish(path: Path, networks: Sequence[NetworkSpec] | None = None) -> None:
         build_recording(path, lambda writer: _fill_in(writer, networks))
     # h5py reports a full disk as either of the first two.
     except (OSError, RuntimeError, sqlite3.OperationalError) as error:
+        # h5py's own text runs to several lines of addresses.
+        cause = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else error
         raise GazelockError(
-            f"{path} could not be built ({error}). Its data are safe in {spool_path(path)}: "
+            f"{path} could not be built ({cause}). Its data are safe in {spool_path(path)}: "
             "make room on that disk or allow writing there, then open it again with `gazelock report`."
         ) from None
 
