@@ -23,8 +23,18 @@ def main_effect(protocol: Protocol) -> Effect | None:
     paradigms = [protocol.paradigm_in(block) for block in protocol.blocks]
     cells = [cell for paradigm in paradigms for cell in paradigm.design()]
     declared = [effect for paradigm in paradigms for effect in paradigm.effects()]
-    effects = declared + differences_from_first(cells, protocol.base.level)
-    return next((effect for effect in effects if effect.is_measured_by(cells)), None)
+    level = protocol.base.level
+    # Accuracies are compared only at equal levels.
+    others = [
+        effect
+        for effect in differences_from_first(cells, level)
+        if any(effect.is_measured_by([c for c in cells if _is_same(c[level], at[level])]) for at in cells)
+    ]
+    return next((effect for effect in declared + others if effect.is_measured_by(cells)), None)
+
+
+def _is_same(level: float, other: float) -> bool:
+    return level == other or (math.isnan(level) and math.isnan(other))
 
 
 def simulated_effect(plan: Plan, trials: int) -> tuple[float, float]:

@@ -88,7 +88,8 @@ def _networks_for(recording: Recording, models: Sequence[str] | None) -> Sequenc
         )
     networks = choose_networks(models, about.task) if models else shipped_networks(about)
     if not networks:
-        raise GazelockError(f"{recording.path} ran without a shipped network. Name one with --model.")
+        cause = "A replay needs a network" if models else f"{recording.path} ran without a shipped network"
+        raise GazelockError(f"{cause}. Name one with --model.")
     return networks
 
 

@@ -23,6 +23,8 @@ def report(recordings: Paths, out: str | Path, *, max_tracking_error_arcmin: flo
     """Write one self-contained HTML page. Trials with a larger tracking error are excluded."""
     from gazelock.recordings.report import write_report
 
+    if Path(out).suffix.lower() in (".pdf", ".png", ".svg", ".csv", ".docx"):
+        raise GazelockError(f"A report is a web page. End {out} in .html; a browser can print it as a PDF.")
     with open_all(recordings) as opened, progress_bar("Analysing") as progress:
         write_report(opened, Path(out), max_tracking_error_arcmin, progress)
     return Path(out)

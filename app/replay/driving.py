@@ -71,6 +71,12 @@ def plan_replay(
     """Of the rig, it takes the screen and the tracker's delay."""
     about = gaze.recording.metadata
     given = {key: value for key, value in settings.items() if not key.startswith("rig.")}
+    for key in settings:
+        if key.startswith(("rig.tracker.", "rig.eye.")) and key != "rig.tracker.delay_s":
+            raise GazelockError(
+                f"'{key}' would change nothing, since the recording is the eye and the tracker. Leave it "
+                "out; of those, only rig.tracker.delay_s can be set."
+            )
     protocol = load_protocol(paradigm, given)
     known = type(protocol.base).model_fields
     chosen = {*protocol.parameters, *(key for block in protocol.blocks for key in block.parameters)}

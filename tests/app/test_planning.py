@@ -86,3 +86,8 @@ def test_no_size_follows_from_no_effect(tmp_path):
 def test_what_cannot_be_planned_is_refused(paradigm, options, cause):
     with pytest.raises(GazelockError, match=cause):
         api.plan_study(paradigm, **options)
+
+
+def test_cells_that_share_no_level_are_no_effect():
+    with pytest.raises(api.GazelockError, match="one condition"):
+        api.plan_study("stabilization", settings={"conditions": "normal"})

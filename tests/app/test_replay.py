@@ -163,3 +163,14 @@ def test_wrong_or_huge_layers_are_refused(short_simulation, tmp_path, monkeypatc
     with pytest.raises(GazelockError, match="Name fewer"):
         api.replay(short_simulation, tmp_path / "a.h5", layers=["network.core"])
     assert not list(tmp_path.iterdir())
+
+
+def test_options_that_would_be_ignored_are_refused(short_simulation, tmp_path):
+    noisy = {"rig.tracker.noise_arcmin": 3}
+    with pytest.raises(api.GazelockError, match="would change nothing"):
+        api.replay(short_simulation, tmp_path / "a.h5", paradigm="stabilization", settings=noisy)
+    with pytest.raises(api.GazelockError, match="needs a network"):
+        api.replay(short_simulation, tmp_path / "a.h5", models=["none"])
+    with pytest.raises(api.GazelockError, match=r"in \.html"):
+        api.report(short_simulation, tmp_path / "a.pdf")
+    assert not list(tmp_path.iterdir())

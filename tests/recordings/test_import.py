@@ -6,13 +6,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.io import loadmat, savemat
 
+from gazelock.paradigms.catalog import run_source
 from gazelock.paradigms.errors import GazelockError
 from gazelock.paradigms.geometry import Geometry
 from gazelock.recordings import importing
-from gazelock.recordings.importers import cells
+from gazelock.recordings.importers import catalog, cells
 from gazelock.recordings.importing import import_gaze, read_gaze
 from gazelock.recordings.reader import Recording
-from support import public_data
+from support import CHECKOUT, public_data
 
 CLEAN = "time_s,x_deg,y_deg\n0.000,0.25,-1.50\n0.002,,\n0.004,0.75,-1.25\n0.500,1.00,2.00\n"
 SAMPLES = [[0, 0.25, -1.5], [0.002, np.nan, np.nan], [0.004, 0.75, -1.25], [0.5, 1, 2]]
@@ -265,3 +266,11 @@ def test_a_real_binocular_file_without_a_header(tmp_path):
     gaze, _, _ = imported(tmp_path, source, **{name: str(n) for n, name in enumerate(["time_ms", *EYES], 1)})
     raw = np.loadtxt(source)
     np.testing.assert_array_equal(gaze[PLAIN], np.c_[raw[:, 0] / 1000, (raw[:, 1:3] + raw[:, 3:5]) / 2])
+
+
+def test_the_manuals_importer_needs_nothing_else(tmp_path, monkeypatch):
+    page = (CHECKOUT / "docs/extending.md").read_text("utf-8")
+    acme = run_source("acme.py", page.partition("## An importer")[2].split("```")[1])
+    monkeypatch.setattr(catalog, "VENDORS", [*catalog.VENDORS, acme])
+    gaze, _, _ = imported(tmp_path, "Tick,GazeX,GazeY\n0,500,250\n2000,750,500\n", SCREEN)
+    np.testing.assert_allclose(gaze[PLAIN], [[0, 0, 0], [0.002, 45, 45]])
