@@ -29,8 +29,14 @@ def train(
     device: Device = "auto",
 ) -> None:
     """Train a network. The same command again resumes from its checkpoint."""
-    options = {"seed": seed, "effort": effort, "data": data, "gaze": gaze or (), "device": device}
-    options["options"] = pairs(set_, "--set")
+    options = {
+        "seed": seed,
+        "effort": effort,
+        "data": data,
+        "gaze": gaze or (),
+        "options": pairs(set_, "--set"),
+        "device": device,
+    }
     if sweep or slurm or sbatch:
         many = job_options(sweep, jobs, job_minutes, slurm, sbatch)
         conclude_jobs(api().train_many(model, out, **many, **options))
