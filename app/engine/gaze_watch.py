@@ -32,6 +32,7 @@ class GazeWatch:
         self._predictor = GazePredictor(world.gaze_rate_hz, noise) if predict else None
         self._kept: list[Floats] | None = None
         self._arrived_s = -math.inf
+        self._sample_deg: Point = (0.0, 0.0)
         self._first_ages_s: list[float] = []
         self._late_age_s, self._is_late = math.inf, False
         self.position_deg: Point = (0.0, 0.0)
@@ -63,8 +64,9 @@ class GazeWatch:
         finally:
             self._kept = None
 
-    def update(self, now_s: float, lit_s: float) -> None:
-        rows, last_deg = self._world.read_gaze(now_s), self.position_deg
+    def take_samples(self, now_s: float) -> None:
+        """Those that have arrived. Taking most of them early leaves `update` less to do."""
+        rows = self._world.read_gaze(now_s)
         if len(rows):
             self._arrived_s = now_s
             if self._kept is not None:
@@ -80,11 +82,16 @@ class GazeWatch:
                     predictor.push(time_s, x_deg, y_deg)
                 self.tracked = math.isfinite(x_deg + y_deg)
                 if self.tracked:
-                    self.position_deg, self.position_time_s = (x_deg, y_deg), time_s
+                    self._sample_deg, self.position_time_s = (x_deg, y_deg), time_s
             self.newest_counter = int(counter)
             self._judge_age(now_s - self.newest_time_s)
-        if self._predictor:
-            self.position_deg = self._predictor.at(lit_s) if self.tracked else last_deg
+
+    def update(self, now_s: float, lit_s: float) -> None:
+        self.take_samples(now_s)
+        if not self._predictor:
+            self.position_deg = self._sample_deg
+        elif self.tracked:
+            self.position_deg = self._predictor.at(lit_s)
         self.stale = self._is_late or now_s - self._arrived_s > self._stale_after_s
         self.silent = now_s - self._arrived_s > SILENT_AFTER_S
 

@@ -1,6 +1,6 @@
 """What the engine needs from the world."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
 from gazelock.hardware.trackers.base import Marker
@@ -15,6 +15,8 @@ class Display(Protocol):
     markers: Sequence[Marker]
     patch_is_lit: bool
     """The photodiode's patch, if the rig has one, from the next frame on."""
+    before_latch: Callable[[], None]
+    """Called shortly before a latch if there is time, for work that need not delay the draw."""
 
     def now_s(self) -> float: ...
 

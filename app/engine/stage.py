@@ -25,6 +25,7 @@ class Stage:
     def __init__(self, display: Display, world: World, rig: Rig) -> None:
         self.display, self.world = display, world
         self.gaze = GazeWatch(world, rig.noise, rig.predict)
+        display.before_latch = lambda: self.gaze.take_samples(display.now_s())
         self.controls = Controls(self.say)
         self.now = Moment()
         self.vendor_screen: Mapping[str, Any] = {}

@@ -27,6 +27,7 @@ CHILD_ENVIRONMENT: Final = {
     "OPENBLAS_NUM_THREADS": "1",
     "MKL_NUM_THREADS": "1",
     "PSYCHOPYNOPACKAGES": "1",
+    "PYGLET_DEBUG_GL": "0",
 }
 
 

@@ -25,13 +25,17 @@ from gazelock.paradigms.scene import MAX_LAYERS, Layer, Scene, Texture
 class Painter:
     def __init__(self, window: Any, screen: Screen) -> None:
         self._window, self._screen = window, screen
-        self._distance_px = screen.distance_px
+        sides_px = (screen.width_px, screen.height_px)
+        self._edges = [
+            (side, axis, screen.distance_px[axis], sides_px[axis]) for side in (-0.5, 0.5) for axis in (0, 1)
+        ]
         self._textures: dict[str, Any] = {}
         self._texts: dict[tuple[str, float], Any] = {}
         self._program = cache(self._compile)
-        self._uniform = cache(lambda program, name: gl.glGetUniformLocation(program, name.encode()))
         self._cleared_to: float | None = None
         self._shifts = random.Random(0)
+        # Any error so far is not ours.
+        gl.glGetError()
         self._warm_up()
 
     def load(self, textures: Iterable[Texture]) -> None:
@@ -48,6 +52,9 @@ class Painter:
         gl.glClearColor(value, value, value, 1)
         gl.glClear(gl.GL_COLOR_BUFFER_BIT)
         gl.glFinish()
+        # A session turns off pyglet's check of every call, which is slow. An error stays set until read.
+        if error := gl.glGetError():
+            raise gl.GLException(f"OpenGL error {error:#x}")
         self._cleared_to = background
 
     def draw(self, scene: Scene, gaze_deg: Point) -> None:
@@ -72,7 +79,10 @@ class Painter:
         dither_shift = self._shifts.random()
         gl.glDisable(gl.GL_BLEND)
         for count, box in enumerate(boxes, start=1):
-            layers = [layer for under, layer in boxed if under in boxes[:count] and (under & box).area > 0]
+            larger = boxes[: count - 1]
+            layers = [
+                layer for under, layer in boxed if under == box or (under in larger and (under & box).area)
+            ]
             self._use_program(layers, gaze_deg, background, dither_shift)
             pieces = [box]
             for smaller in boxes[count:]:
@@ -87,20 +97,18 @@ class Painter:
         self, layers: list[Layer], gaze_deg: Point, background: float, dither_shift: float
     ) -> None:
         is_rich = any(layer.spotlight_deg or layer.texture.texels.ndim == 3 for layer in layers)
-        program, uniform = self._program(len(layers), is_rich), self._uniform
+        program, shared, of_layers = self._program(len(layers), is_rich)
         gl.glUseProgram(program)
-        gl.glUniform1f(uniform(program, "background"), background)
-        gl.glUniform1f(uniform(program, "dither_shift"), dither_shift)
-        gl.glUniform2f(uniform(program, "gaze"), *gaze_deg)
-        for n, layer in enumerate(layers):
+        gl.glUniform1f(shared["background"], background)
+        gl.glUniform1f(shared["dither_shift"], dither_shift)
+        gl.glUniform2f(shared["gaze"], *gaze_deg)
+        for layer, (unit, place, strength) in zip(layers, of_layers, strict=True):
             width_deg, height_deg = layer.texture.size_deg
             inverse_radius = 1 / layer.spotlight_deg if layer.spotlight_deg else 0
-            gl.glActiveTexture(gl.GL_TEXTURE0 + n)
+            gl.glActiveTexture(unit)
             gl.glBindTexture(gl.GL_TEXTURE_2D, self._textures[layer.texture.id])
-            gl.glUniform4f(
-                uniform(program, f"place{n}"), *layer.centre_deg(gaze_deg), 1 / width_deg, -1 / height_deg
-            )
-            gl.glUniform2f(uniform(program, f"strength{n}"), layer.amplitude, inverse_radius)
+            gl.glUniform4f(place, *layer.centre_deg(gaze_deg), 1 / width_deg, -1 / height_deg)
+            gl.glUniform2f(strength, layer.amplitude, inverse_radius)
 
     def _box(self, layer: Layer, gaze_deg: Point) -> Box:
         """Where the layer adds light, with the half texel over which its edge fades."""
@@ -111,22 +119,29 @@ class Painter:
         return box & self._around(gaze_deg, (3 * layer.spotlight_deg,) * 2) if layer.spotlight_deg else box
 
     def _around(self, centre_deg: Point, size_deg: Point) -> Box:
-        sides_px = (self._screen.width_px, self._screen.height_px)
         edges = []
-        for side in (-0.5, 0.5):
-            for axis in (0, 1):
-                angle_deg = min(max(centre_deg[axis] + side * size_deg[axis], -89), 89)
-                edges.append(
-                    2 * (self._distance_px[axis] * math.tan(math.radians(angle_deg)) + side) / sides_px[axis]
-                )
+        for side, axis, distance_px, side_px in self._edges:
+            angle_deg = centre_deg[axis] + side * size_deg[axis]
+            if not -89 < angle_deg < 89:
+                angle_deg = math.copysign(89, angle_deg)
+            edges.append(2 * (distance_px * math.tan(math.radians(angle_deg)) + side) / side_px)
         return Box(*edges)
 
-    def _compile(self, layers: int, is_rich: bool) -> Any:
+    def _compile(self, layers: int, is_rich: bool) -> tuple[Any, dict[str, int], list[tuple[int, int, int]]]:
+        """The program, where its shared uniforms are, and each layer's texture unit and uniforms."""
         program = shaders.compileProgram(shader.VERTEX, shader.fragment_source(self._screen, layers, is_rich))
+
+        def uniform(name: str) -> int:
+            return int(gl.glGetUniformLocation(program, name.encode()))
+
         gl.glUseProgram(program)
         for n in range(layers):
-            gl.glUniform1i(self._uniform(program, f"texture{n}"), n)
-        return program
+            gl.glUniform1i(uniform(f"texture{n}"), n)
+        shared = {name: uniform(name) for name in ("background", "dither_shift", "gaze")}
+        of_layers = [
+            (gl.GL_TEXTURE0 + n, uniform(f"place{n}"), uniform(f"strength{n}")) for n in range(layers)
+        ]
+        return program, shared, of_layers
 
     def _warm_up(self) -> None:
         """Drivers finish compiling at the first draw, which would cost a trial several frames."""

@@ -1,6 +1,6 @@
 """A display that draws nothing and never waits: the clock of a simulation."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Final
 
 from gazelock.hardware.trackers.base import Marker
@@ -15,6 +15,7 @@ class VirtualDisplay:
     def __init__(self, refresh_hz: float, start_s: float = 0.0, lead_s: float = LATCH_LEAD_S) -> None:
         self.markers: Sequence[Marker] = ()
         self.patch_is_lit = False
+        self.before_latch: Callable[[], None] = lambda: None
         self._lead_s = lead_s
         self.period_s = 1 / refresh_hz
         self._start_s = self._now_s = start_s

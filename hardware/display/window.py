@@ -4,7 +4,7 @@ import ctypes
 import math
 import sys
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Final
 
 import numpy as np
@@ -23,6 +23,7 @@ from gazelock.paradigms.geometry import Point, Screen
 from gazelock.paradigms.scene import Scene, Texture
 
 REFRESH_TOLERANCE: Final = 0.02
+BEFORE_LATCH_S: Final = 0.001
 
 
 class WindowDisplay:
@@ -49,6 +50,7 @@ class WindowDisplay:
         self._overlay: Overlay | None = None
         self.markers: Sequence[Marker] = ()
         self.patch_is_lit = False
+        self.before_latch: Callable[[], None] = lambda: None
         self._keyboard = Keyboard(clock)
         if not screen.virtual_refresh:
             self.period_s = self._measured_period_s(background)
@@ -90,6 +92,9 @@ class WindowDisplay:
     def latch(self) -> float:
         self._expected_s = self._refresh_after(self.now_s())
         self._wake_s = max(self._expected_s - self._margin.margin_s, self.now_s())
+        if self._wake_s - BEFORE_LATCH_S > self.now_s():
+            self._clock.sleep_until(self._wake_s - BEFORE_LATCH_S)
+            self.before_latch()
         self._clock.sleep_until(self._wake_s)
         self._latched_s = self.now_s()
         return self._expected_s
