@@ -15,6 +15,10 @@ from gazelock.paradigms.paradigm import Task
 from gazelock.paradigms.seeds import derive_seed
 from gazelock.paradigms.view import View
 
+# A trial's movies are megabytes. glibc gives such blocks back to the system, to fault them in again in the
+# next trial, until it has freed a larger one. Freeing this one saves an eighth of a simulation's time.
+np.empty(30_000_000, np.uint8)
+
 
 def answer_view(observer: Observer, task: Task, view: View, eye_deg: Floats) -> list[dict[str, Any]]:
     """One row of the answers table for each of the observer's gaze modes.

@@ -3,10 +3,10 @@
 import math
 
 import numpy as np
-from scipy import signal
 
 from gazelock.models.observer import Description
 from gazelock.models.retina import step_means
+from gazelock.paradigms.gaze.noise import leaky_sum
 from gazelock.paradigms.geometry import Floats
 from gazelock.paradigms.view import GRID_S
 
@@ -41,6 +41,6 @@ class MovementSense:
         )
         if self._lag_s:
             kept = math.exp(-GRID_S / self._lag_s)
-            moved_deg = signal.lfilter([1 - kept], [1, -kept], moved_deg, axis=0)
+            moved_deg = leaky_sum((1 - kept) * moved_deg, kept)
         felt_deg: Floats = self._gain * step_means(moved_deg, self._step) + self._error_deg
         return felt_deg

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import Final
 
 import numpy as np
@@ -75,3 +76,10 @@ def _steady_pieces(position_deg: Floats, rate_hz: float) -> Iterator[Floats]:
         piece = position_deg[start:stop][tracked[start:stop]]
         if len(piece) >= FEWEST_SAMPLES_TO_FIT:
             yield piece
+
+
+def leaky_sum(added: Floats, kept: float) -> Floats:
+    """Each row of x and y, plus `kept` times the sum before. SciPy's filters take 0.4 s to import."""
+    steps = np.ascontiguousarray(added, float).view(complex).ravel().tolist()
+    sums = accumulate(steps, lambda before, step: kept * before + step)
+    return np.fromiter(sums, complex, len(steps)).view(float).reshape(-1, 2)
