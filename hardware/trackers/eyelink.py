@@ -29,6 +29,7 @@ DRIVING_EYES: Final = {"left": ("left",), "right": ("right",), "both": ("left", 
 SILENT_S: Final = 1.0
 RETRY_S: Final = 1.0
 POLL_S: Final = 0.00025
+STAMP_SLACK_S: Final = 0.05
 MOST_UNSENT_NOTES: Final = 1000
 
 
@@ -222,8 +223,11 @@ class EyeLinkTracker(Tracker):
         self._host_clock.follow(self._heard_s)
         device_time_s, eyes = samples[:, 0] / 1000, samples[:, 1:].reshape(-1, 2, 3)
         eyes[..., :2] = self._to_deg(eyes[..., :2])
-        time_s = rising(device_time_s + self._host_clock.offset_s, self._last_s)
-        self._last_s = float(time_s[-1])
+        time_s = device_time_s + self._host_clock.offset_s
+        # A wild stamp is left for the feed to refuse. Followed, it would drag every later one after it.
+        sane = (time_s > self._last_s - STAMP_SLACK_S) & (time_s < self._heard_s + STAMP_SLACK_S)
+        time_s[sane] = rising(time_s[sane], self._last_s)
+        self._last_s = float(time_s[sane].max(initial=self._last_s))
         driving_eye = self._rig.room.driving_eye
         # A driving eye that is not tracked leaves the gaze missing, and is never replaced by the other.
         used = {

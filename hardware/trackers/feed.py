@@ -12,8 +12,8 @@ from gazelock.hardware.trackers.base import Tracker
 from gazelock.paradigms import tables
 from gazelock.paradigms.geometry import Floats
 
-# No eye looks further out, so anything beyond is an error code.
-FARTHEST_DEG: Final = 90.0
+# Anything beyond is an error code. One given in pixels or screen widths comes to just under 90°.
+FARTHEST_DEG: Final = 70.0
 # A clock fit can put a sample a little in the future, and a stalled link can deliver late.
 EARLIEST_S, LATEST_S = 0.02, 10.0
 WARN_EVERY_S: Final = 30.0

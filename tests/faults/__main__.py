@@ -22,7 +22,7 @@ SHORT_PARTS = ("disks", "trackers", "interrupts", "together")
 PARTS = (*SHORT_PARTS, "kills", "long")
 # Ending a whole session costs several times as much as restarting one process.
 KILL_SHARES = ("tracker", "recorder", "display", "femnet", "simulated") * 2 + ("supervisor", "all")
-TRIALS_A_KILLED_SESSION = 40
+TRIALS_A_KILLED_SESSION = 30
 
 
 def parse():
@@ -49,6 +49,8 @@ def cases(options):
         rng, kills = random.Random(options.seed), 500 if options.kills is None else options.kills
         targets = [KILL_SHARES[index % len(KILL_SHARES)] for index in range(kills)]
         rng.shuffle(targets)
+        # The session under way then runs to its end, so that its kills count.
+        signal.signal(signal.SIGTERM, lambda *_: targets.clear())
         while targets:
             left = len(targets)
             yield (
@@ -58,6 +60,7 @@ def cases(options):
             )
             if len(targets) == left:
                 break
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     if "long" in options.only:
         yield "long", "long session", partial(long_run, minutes=options.minutes)
 

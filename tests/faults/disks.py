@@ -82,7 +82,8 @@ def full_until_stopped(folder):
             press("Escape")
             output = run.finish(1)
         assert "Its data are safe" in output, output
-        assert len(promised := acknowledged(person)) >= 2
+        promised = acknowledged(person)
+        assert len(promised) >= 2
         make_room(disk)
         finish_by_resume(arguments, device, disk / NAME, promised)
 

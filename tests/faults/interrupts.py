@@ -99,7 +99,8 @@ def before_any_trial(folder, stop, name):
 
     calibration = {**CALIBRATED, "max_error_deg": 1e-6 if name == "poor calibration" else 5}
     with numbered_tracker() as device:
-        with sitting(command(folder, device, calibration=calibration), device, on_phase) as (run, person):
+        arguments = command(folder, device, calibration=calibration)
+        with sitting(arguments, device, on_phase) as (run, person):
             if name == "briefing":
                 person.is_waiting, person.on_phase = False, lambda body: True
                 wait_until(lambda: _has_frames(person), 120)
@@ -156,7 +157,8 @@ def while_starting(folder, stop, moment):
 def in_the_build(folder, stop):
     """The window has gone by then, so there is no Esc."""
     with numbered_tracker() as device:
-        with sitting(command(folder, device, trials=3), device) as (run, person):
+        arguments = command(folder, device, trials=3)
+        with sitting(arguments, device) as (run, person):
             wait_until(lambda: person.markers("trial"), 120)
             wait_until((folder / f"{NAME}.partial").exists)
             output = _stop(run, stop, [1])

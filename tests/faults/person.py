@@ -57,7 +57,7 @@ def numbered_tracker():
 class Person(MarkerListener):
     """Looks at each target, goes on at each message, and answers with `key`.
 
-    `on_phase` hears each phase first. If it returns true, the person keeps their hands off the keys in that one.
+    `on_phase` hears each phase first. If it returns true, the person presses no key in that one.
     """
 
     def __init__(self, device, key, on_phase=lambda body: False):

@@ -6,11 +6,15 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from faults.trackers import restamping
 from gazelock.app.engine.gaze_watch import GazeWatch
 from gazelock.app.live.ctrl_c import first_ctrl_c_calls
+from gazelock.paradigms import tables
 from gazelock.paradigms.gaze.noise import TrackerNoise
 from gazelock.paradigms.scene import Texture
 from gazelock.recordings.writer import RecordingWriter
+from support import eyelink_emulator
+from support.drivers import SCREEN, opened
 
 
 @pytest.mark.parametrize(
@@ -41,6 +45,13 @@ def test_gaze_is_stale_while_its_clock_is_set_back():
     for now_s in np.arange(400) / 100:
         gaze.update(now_s, now_s)
         assert gaze.stale == (2 <= now_s < 3)
+
+
+def test_an_eyelink_gets_over_a_wild_timestamp(tmp_path):
+    with eyelink_emulator.emulate(SCREEN) as host, opened(host, tmp_path / "a.h5") as reader:
+        with restamping(host, 1000):
+            reader.until(lambda: (reader.rows[:, tables.TIME] > reader.clock.now_s() + 900).any())
+        reader.until(lambda: abs(reader.rows[-1, tables.TIME] - reader.clock.now_s()) < 1, 5)
 
 
 def test_the_first_ctrl_c_asks_and_the_second_insists():

@@ -84,13 +84,13 @@ def kill_session(folder, targets, trials, rng):
             ended_by_kill = False
             while targets and run.is_running and not ended_by_kill:
                 # Usually once trials are under way again, but also while a process starts.
-                is_in_trials = rng.random() < 0.7
+                target, is_in_trials = targets[-1], rng.random() < 0.7
                 if is_in_trials:
                     _await_a_new_trial(listener, run)
                 time.sleep(rng.uniform(0.0, 1.5 if is_in_trials else 3.0))
-                victim = run.members().get("supervisor" if targets[-1] == "all" else targets[-1])
+                victim = run.members().get("supervisor" if target == "all" else target)
                 if victim:
-                    target = targets.pop()
+                    del targets[-1:]
                     with suppress(psutil.NoSuchProcess):
                         run.kill_all() if target == "all" else victim.kill()
                     done.update(["kills", target, *["kills once trials were under way"] * is_in_trials])
