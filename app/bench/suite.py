@@ -7,12 +7,13 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import product
 from typing import Final, NamedTuple
 
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from gazelock.app.bench.latency import measure_latency
+from gazelock.app.bench.latency import STABILIZED, measure_latency
 from gazelock.app.bench.throughput import measure_throughput
 from gazelock.app.progress import notice
 from gazelock.models.catalog import NETWORKS
@@ -20,12 +21,18 @@ from gazelock.paradigms.catalog import BUILT_IN
 from gazelock.paradigms.errors import GazelockError, suggest
 
 REFRESH_RATES_HZ: Final = (60, 144)
+# The usual rate, and the highest that a rig may have.
+TRACKER_RATES_HZ: Final = (1000, 4000)
+# Whether each is the usual loop, and whether it reads through ioHub.
+LOOPS: Final = {"the usual loop": (True, False), "ioHub": (True, True), "our loop": (False, False)}
 
 
 class Options(NamedTuple):
     quick: bool
     window_px: tuple[int, int]
     device: str
+    trials: int = 100
+    """The usual input of a command."""
 
 
 @contextmanager
@@ -53,11 +60,11 @@ def virtual_screen(size_px: tuple[int, int] = (1920, 1080)) -> Iterator[str]:
 
 
 @contextmanager
-def _some_screen() -> Iterator[None]:
+def _some_screen(size_px: tuple[int, int] = (1920, 1080)) -> Iterator[None]:
     if sys.platform != "linux" or os.environ.get("DISPLAY"):
         yield
         return
-    with virtual_screen() as display:
+    with virtual_screen(size_px) as display:
         os.environ["DISPLAY"] = display
         try:
             yield
@@ -65,26 +72,88 @@ def _some_screen() -> Iterator[None]:
             del os.environ["DISPLAY"]
 
 
+def _titled(title: str, table: pd.DataFrame, digits: int = 2) -> str:
+    return f"{title}\n{table.round(digits).to_string(index=False, na_rep='')}"
+
+
 def _latency(options: Options) -> str:
-    rows = []
+    rows, trials = [], 1 if options.quick else 5
+    cases = list(product(REFRESH_RATES_HZ, STABILIZED))
     with _some_screen():
-        for refresh_hz in REFRESH_RATES_HZ:
-            for usual_loop in (True, False):
-                notice(f"Timing {'the usual' if usual_loop else 'our'} loop at {refresh_hz} Hz.")
+        for (refresh_hz, paradigm), name in product(cases[:1] if options.quick else cases, LOOPS):
+            usual_loop, through_iohub = LOOPS[name]
+            # The paradigms differ only in a gain, which ioHub's part does not depend on.
+            if not through_iohub or paradigm == "stabilization":
+                notice(f"Timing {name} on {paradigm} at {refresh_hz} Hz.")
                 rows.append(
-                    measure_latency(refresh_hz, usual_loop, 2 if options.quick else 10, options.window_px)
+                    measure_latency(
+                        refresh_hz, usual_loop, trials, options.window_px, paradigm, through_iohub
+                    )
                 )
     table = pd.DataFrame(rows)
-    table["times_lower"] = table.groupby("refresh_hz")["age_ms"].transform("first") / table["age_ms"]
-    title = "Gaze age at the flip, in a {} × {} window drawn by {}".format(
-        *options.window_px, table.pop("renderer")[0]
+    ages_ms = table.groupby(["refresh_hz", "paradigm"])["age_ms"]
+    table["times_lower"] = ages_ms.transform("first") / table["age_ms"]
+    renderer = table.pop("renderer")[0]
+    return _titled(
+        "Gaze age at the flip, in a {} × {} window drawn by {}".format(*options.window_px, renderer), table
     )
-    return f"{title}\n{table.round(2).to_string(index=False)}"
+
+
+def _recording(options: Options) -> str:
+    from gazelock.app.bench.recording import RECORDERS, measure_recording
+
+    rates_hz, seconds, rounds = (TRACKER_RATES_HZ[:1], 0.5, 1) if options.quick else (TRACKER_RATES_HZ, 3, 3)
+    with _some_screen():
+        rows = [measure_recording(name, hz, seconds, rounds) for hz, name in product(rates_hz, RECORDERS)]
+    return _titled("Recording gaze, until every process is killed", pd.DataFrame(rows), 1)
+
+
+def _startup(options: Options) -> str:
+    from gazelock.app.bench.startup import STARTS, measure_start
+
+    with _some_screen():
+        rows = [measure_start(name, options.quick) for name in STARTS]
+    return _titled("From typing the command", pd.DataFrame(rows))
+
+
+def _commands(options: Options) -> str:
+    from gazelock.app.bench.commands import SMALL_TRIALS, measure_commands
+    from gazelock.app.bench.jobs import SIZES, SMALL
+
+    with _some_screen():
+        table = measure_commands(options.trials, SMALL if options.quick else SIZES)
+    sizes = f"{SMALL_TRIALS}" + ("" if options.quick else f", {options.trials} and {10 * options.trials}")
+    return _titled(
+        f"Commands and the API, on {sizes} trials", table.round(dict.fromkeys(table.filter(like="_mb"), 0))
+    )
+
+
+def _importing(options: Options) -> str:
+    from gazelock.app.bench.importing import measure_importing
+
+    return _titled("Reading an EyeLink ASC file", measure_importing(options.quick, repeats=2))
+
+
+def _console(options: Options) -> str:
+    from gazelock.app.bench import console
+
+    trials, rounds = (4, 1) if options.quick else (6, 2)
+    with _some_screen(console.DESK_PX):
+        ages = [console.measure_gaze_age(hz, trials, options.window_px, rounds) for hz in REFRESH_RATES_HZ]
+    return _titled("Gaze age without and with the console", pd.DataFrame(ages))
+
+
+def _console_memory(options: Options) -> str:
+    from gazelock.app.bench import console
+
+    with _some_screen(console.DESK_PX):
+        memory = console.measure_memory(0.2 if options.quick else 10, options.window_px)
+    return _titled("The console's memory through a session", pd.DataFrame([memory]), 1)
 
 
 def _throughput(options: Options) -> str:
     table = pd.DataFrame([measure_throughput(name, 12 if options.quick else 120) for name in BUILT_IN])
-    return f"Times real time, on one core\n{table.round(0).to_string(index=False, na_rep='')}"
+    return _titled("Times real time, on one core", table, 0)
 
 
 def _foveation(options: Options) -> str:
@@ -100,9 +169,7 @@ def _networks(options: Options) -> str:
     from gazelock.app.bench.networks import measure_networks
 
     table = pd.DataFrame(measure_networks(options.device, 2 if options.quick else 30))
-    text = (
-        f"One lockstep step, and batched replay, on {options.device}\n{table.round(1).to_string(index=False)}"
-    )
+    text = _titled(f"One lockstep step, and batched replay, on {options.device}", table, 1)
     if not table["agrees_with_cpu"].all():
         raise GazelockError(f"Some answers differ from the CPU's. Use --device cpu for experiments.\n{text}")
     return text
@@ -132,11 +199,17 @@ def _training(options: Options) -> str:
 
 
 PARTS: Final[dict[str, Callable[[Options], str]]] = {
+    "startup": _startup,
+    "commands": _commands,
     "latency": _latency,
+    "recording": _recording,
+    "importing": _importing,
     "foveation": _foveation,
     "throughput": _throughput,
     "networks": _networks,
     "training": _training,
+    "console": _console,
+    "console-memory": _console_memory,
 }
 
 

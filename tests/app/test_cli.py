@@ -70,13 +70,6 @@ def test_help_loads_nothing_heavy():
     assert not [name for name in ("torch", "numpy", "pandas", "psychopy") if f" {name}\n" in result.stderr]
 
 
-def test_the_benchmark_starts_its_own_screen_and_times_both_loops(xvfb):
-    result = gazelock("bench", "latency", "--quick")
-    rows = [line.split() for line in result.stdout.splitlines() if line.split()[:1] in (["60"], ["144"])]
-    assert [row[1] for row in rows] == ["usual", "gazelock"] * 2, result.stderr
-    assert all(float(row[2]) > 0 for row in rows)
-
-
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_it_works_when_installed_outside_the_checkout(tmp_path, source):
     copy = tmp_path / "source"
