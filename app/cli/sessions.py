@@ -21,6 +21,7 @@ from gazelock.app.cli.common import (
     pairs,
     unused_folder,
 )
+from gazelock.app.cli.jobs import JobMinutes, Jobs, Sbatch, Slurm, Sweep, conclude_jobs, job_options
 
 commands = typer.Typer()
 
@@ -48,15 +49,20 @@ def simulate(
     rig: Rig = "sim-dpi-240",
     model: Models = None,
     set_: Sets = None,
+    sweep: Sweep = None,
+    jobs: Jobs = 2,
+    job_minutes: JobMinutes = 120,
+    slurm: Slurm = False,
+    sbatch: Sbatch = None,
     device: Device = "auto",
 ) -> None:
     """Run a session on the simulated eye and observer, with no window."""
-    settings = pairs(set_, "--set")
-    conclude(
-        api().simulate(
-            paradigm, out, trials=trials, seed=seed, rig=rig, models=model, settings=settings, device=device
-        )
-    )
+    options = {"trials": trials, "seed": seed, "rig": rig, "models": model, "device": device}
+    if sweep or slurm or sbatch:
+        many = job_options(sweep, jobs, job_minutes, slurm, sbatch)
+        conclude_jobs(api().simulate_many(paradigm, out, settings=pairs(set_, "--set"), **many, **options))
+    else:
+        conclude(api().simulate(paradigm, out, settings=pairs(set_, "--set"), **options))
 
 
 @commands.command()
