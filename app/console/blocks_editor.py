@@ -59,10 +59,7 @@ class BlocksEditor(QWidget):
 
         form.changed.connect(edit)
         shared.changed.connect(edit)
-        hint = label(
-            'A block\'s own parameters are typed as: stimulus_s = 0.5, conditions = "normal"', "hint", True
-        )
-        self._scroll.setWidget(holding(column(form, hint, label("All blocks", "section"), shared, None)))
+        self._scroll.setWidget(holding(column(form, label("All blocks", "section"), shared, None)))
         self._remove.setEnabled(len(self._blocks) > 1)
         self._earlier.setEnabled(index > 0)
 

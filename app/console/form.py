@@ -73,13 +73,15 @@ class Form(QWidget):
             field, path = fields[name], (*above, name)
             default = None if field.is_required() else field.get_default(call_default_factory=True)
             editor = self._editor(path, field, inherited.get(name, default))
-            editor.setFixedWidth(self._editor_px)
             title = label(field.title or title_of(name), wrap=True)
             title.setFixedWidth(TITLE_PX)
             title.setToolTip(".".join(path))
-            self._add_row(
-                title, editor, label((field.description or "").replace("`", "'"), "hint", wrap=True)
-            )
+            if get_origin(field.annotation) is dict:
+                self._add_row(title)
+                self._grid.addWidget(editor, self._grid.rowCount() - 1, 1, 1, 2)
+            else:
+                editor.setFixedWidth(self._editor_px)
+                self._add_row(title, editor, label((field.description or "").replace("`", "'"), "hint", True))
         for name, kind in sections.items():
             self._heading(": ".join(filter(None, (title_of(name), fields[name].description))))
             self._add_fields(kind, (*above, name), (), inherited.get(name, {}))
@@ -119,6 +121,8 @@ class Form(QWidget):
         required = field.is_required() and default is None
         edit = line_edit(name, to_text(value), "required" if required else to_text(default))
         edit.setCursorPosition(0)
+        if get_origin(kind) is dict and not default:
+            edit.setPlaceholderText('such as: stimulus_s = 0.5, conditions = "normal"')
         edit.textChanged.connect(lambda text: put(from_text(text.strip(), kind) if text.strip() else None))
         extra = field.json_schema_extra
         browse: Any = extra.get("browse", ()) if isinstance(extra, dict) else ()

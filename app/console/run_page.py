@@ -62,7 +62,7 @@ class RunPage(QWidget):
         self._resume = button("Resume", lambda: self.resume_asked.emit(Launch.of(self.out)))
         self._review = button("Review", lambda: self.review_asked.emit(self.out), "primary", name="Review it")
         self._afterwards = holding(
-            row(button("Set up another", self.setup_asked.emit), None, self._resume, self._review)
+            row(button("Back to Set up", self.setup_asked.emit), None, self._resume, self._review)
         )
         # The participant may still be pressing space.
         for each in self._afterwards.findChildren(QWidget):

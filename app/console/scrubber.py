@@ -98,7 +98,8 @@ class Scrubber(QWidget):
         self._geometry = Geometry(**{name: sizes[name] for name in Geometry.model_fields})
         self._field.setText(f"{self._trials.field_deg:.1f}° wide")
         self._table.setModel(self._model)
-        self._table.resizeColumnsToContents()
+        for index in range(self._model.columnCount() - 1):
+            self._table.resizeColumnToContents(index)
         if selection := self._table.selectionModel():
             selection.currentRowChanged.connect(self._show_trial)
         self._table.selectRow(next((index for index, row in enumerate(self._model.rows) if row["valid"]), 0))

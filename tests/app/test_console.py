@@ -133,7 +133,7 @@ def test_a_whole_session_needs_no_terminal_and_outlives_its_console(console, tmp
     stop(console)
     first_sitting = saved(console)
 
-    console.click("Set up another")
+    console.click("Back to Set up")
     assert console.text("rig") == "booth" and console.text("isi_s") == "0.3"
     console.says("offer", "P07_1_vernier_pilot.h5 is unfinished")
     console.click("Resume offered")
