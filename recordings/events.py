@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Final
 
 import numpy as np
-import pandas as pd
 
 from gazelock.paradigms.gaze.offline import detect_events
 from gazelock.paradigms.gaze.online import GazeEvent
@@ -29,12 +28,12 @@ def add_gaze_events(
         )
         for first, stop in np.searchsorted(gaze[:, 0], blinks_s):
             gaze[first:stop, 1:] = np.nan
-        events = pd.DataFrame(detect_events(gaze[:, 0], gaze[:, 1:]), columns=GazeEvent._fields)
+        events = detect_events(gaze[:, 0], gaze[:, 1:])
         if start > first_row:
-            events = events[events["onset_s"] >= gaze[start - low, 0]]
+            events = [event for event in events if event.onset_s >= gaze[start - low, 0]]
         if start + CHUNK_ROWS - low < len(gaze):
-            events = events[events["onset_s"] < gaze[start + CHUNK_ROWS - low, 0]]
-        writer.append("events", events)
+            events = [event for event in events if event.onset_s < gaze[start + CHUNK_ROWS - low, 0]]
+        writer.append("events", dict(zip(GazeEvent._fields, zip(*events, strict=True), strict=False)))
 
 
 def add_messages(writer: RecordingWriter, messages: Sequence[tuple[float, str]]) -> None:

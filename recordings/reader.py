@@ -1,17 +1,19 @@
-"""Reading a finished recording."""
+"""Reading a finished recording. pandas loads with the first table, so that `import` need not wait for it."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 import h5py
 import numpy as np
-import pandas as pd
 
 from gazelock.paradigms.errors import GazelockError
 from gazelock.paradigms.geometry import Floats
 from gazelock.paradigms.scene import Texture
 from gazelock.recordings.format import COLUMNS, FORMAT, VERSION, Metadata
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 CHUNK_ROWS: Final = 500_000
 
@@ -81,7 +83,9 @@ class Recording:
     def rows(self, table: str) -> int:
         return len(self.file[table][next(iter(COLUMNS[table]))]) if table in self.file else 0
 
-    def table(self, table: str, rows: slice = slice(None), columns: Sequence[str] = ()) -> pd.DataFrame:
+    def table(self, table: str, rows: slice = slice(None), columns: Sequence[str] = ()) -> "pd.DataFrame":
+        import pandas as pd
+
         # A file of an earlier format lacks the tables added since.
         if table not in self.file:
             return pd.DataFrame(columns=list(columns or COLUMNS[table]))
@@ -91,7 +95,7 @@ class Recording:
             {name: (data.asstr() if data.dtype == object else data)[rows] for name, data in datasets.items()}
         )
 
-    def chunks(self, table: str) -> Iterator[pd.DataFrame]:
+    def chunks(self, table: str) -> Iterator["pd.DataFrame"]:
         """The table in pieces of bounded size; always at least one."""
         for start in range(0, max(1, self.rows(table)), CHUNK_ROWS):
             yield self.table(table, slice(start, start + CHUNK_ROWS))
@@ -103,7 +107,7 @@ class Recording:
         stored = self.file["textures"][texture_id]
         return Texture(stored[()], tuple(stored.attrs["size_deg"]))
 
-    def trials(self) -> pd.DataFrame:
+    def trials(self) -> "pd.DataFrame":
         """One row per trial, observer and gaze mode, for people and networks alike.
 
         `correct` is missing where there was no response. A trial that ended before its view still has a

@@ -3,17 +3,19 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Final
+from typing import TYPE_CHECKING, Any, Final
 
 import h5py
 import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from gazelock.paradigms import tables
 from gazelock.paradigms.scene import Texture
 from gazelock.recordings.format import COLUMNS, FORMAT, TEXT_COLUMNS, VERSION, WHOLE_COLUMNS, Metadata
 from gazelock.recordings.reader import Recording
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 LONG_TABLES: Final = {*tables.SAMPLED, "eye_path"}
 
@@ -61,7 +63,7 @@ class RecordingWriter(Recording):
                 texture.size_deg
             )
 
-    def append(self, table: str, rows: Mapping[str, ArrayLike] | pd.DataFrame) -> None:
+    def append(self, table: str, rows: "Mapping[str, ArrayLike] | pd.DataFrame") -> None:
         """Columns left out read as missing, and ones that the table lacks are added."""
         columns = {str(name): np.asarray(values) for name, values in rows.items()}
         added = len(next(iter(columns.values()), ()))
@@ -76,11 +78,9 @@ class RecordingWriter(Recording):
             dataset.resize((start + added,))
             given = columns.get(name)
             if dataset.dtype == object:
-                dataset[start:] = (
-                    [""] * added if given is None else ["" if pd.isna(v) else str(v) for v in given]
-                )
+                dataset[start:] = [""] * added if given is None else list(map(_text, given))
             # Chunks that are never written take no space, and most trackers leave most columns empty.
-            elif given is not None and not pd.isna(given).all():
+            elif given is not None and not _is_missing(given).all():
                 dataset[start:] = given.astype(dataset.dtype)
 
     def clear(self, table: str) -> None:
@@ -107,3 +107,16 @@ class RecordingWriter(Recording):
 
     def __enter__(self) -> "RecordingWriter":
         return self
+
+
+def _text(value: Any) -> str:
+    return str(value) if isinstance(value, str) or not _is_missing(np.asarray(value)) else ""
+
+
+def _is_missing(values: NDArray[Any]) -> Any:
+    """Plain numbers are all that `import` writes, and need not wait for pandas to load."""
+    if values.dtype.kind in "biuf":
+        return np.isnan(values)
+    import pandas as pd
+
+    return pd.isna(values)

@@ -1,5 +1,7 @@
 """The command line. Heavy modules are imported only by the command that needs them."""
 
+import atexit
+import gc
 import sqlite3
 import sys
 
@@ -32,6 +34,8 @@ def _before_any_command(context: typer.Context) -> None:
 
 
 def main() -> None:
+    # Or Python would search every loaded library for garbage on its way out.
+    atexit.register(gc.freeze)
     try:
         app()
     except Exception as error:

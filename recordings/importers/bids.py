@@ -11,7 +11,6 @@ from typing import Final
 from urllib.parse import unquote
 
 import numpy as np
-import pandas as pd
 
 from gazelock.paradigms.errors import GazelockError
 from gazelock.recordings.importers.base import Chunk, Chunks, Found, Request, Values
@@ -147,6 +146,8 @@ def _joined(streams: list[Iterator[Values]], eyes: list[Eye]) -> Iterator[Values
 def _merged(left: Values, right: Values, time: str) -> Values:
     if np.array_equal(left[time], right[time]):
         return right | left
+    import pandas as pd
+
     # A time can repeat, so its repeats are matched in order.
     tables = [
         pd.DataFrame(rows).assign(repeat=lambda t: t.groupby(time).cumcount()) for rows in (left, right)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pyarrow import csv
 
 from gazelock.paradigms.errors import GazelockError
+from gazelock.paradigms.geometry import Floats
 from gazelock.recordings.importers.base import Values
 from gazelock.recordings.importers.numbers import Numbers
 
@@ -33,7 +34,16 @@ def parse_block(
         table = None
     if table is None or len(table) != len(lines):
         return _line_by_line(block, columns, lines.tolist(), path)
-    return {name: np.array(table[column].to_numpy()) for name, column in names.items()}
+    return {name: _floats(table[column].combine_chunks()) for name, column in names.items()}
+
+
+def _floats(column: pyarrow.Array) -> Floats:
+    """From Arrow's own layout, since its `to_numpy` loads pandas, which takes longer than a small file."""
+    (is_present, data), span = column.buffers(), slice(column.offset, column.offset + len(column))
+    values = np.frombuffer(data or b"", float, span.stop)[span].copy()
+    if column.null_count:
+        values[np.unpackbits(np.frombuffer(is_present, np.uint8), bitorder="little")[span] == 0] = np.nan
+    return values
 
 
 def _padded(missing: str) -> list[str]:
