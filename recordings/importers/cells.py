@@ -61,12 +61,19 @@ def read_cells(request: Request, layout: Layout, found: Found, by_hand: bool = F
     numbers, stream = Numbers(request.source), Stream(request.source, request.progress)
     wanted = itemgetter(*layout.columns.values())
     with io.TextIOWrapper(io.BufferedReader(stream), "utf-8-sig", "replace") as file:
-        rows = ((line, wanted(cells)) for line, cells in _rows(file, stream, request.source, layout, found))
-        while batch := list(islice(rows, CHUNK_LINES)):
-            lines, picked = zip(*batch, strict=True)
-            yield Cells(
-                dict(zip(layout.columns, zip(*picked, strict=True), strict=True)), np.array(lines), numbers
-            )
+        rows = _rows(file, stream, request.source, layout, found)
+        while True:
+            # One flat list, since a tuple kept for each row would have the garbage collector double the time.
+            lines, picked, width = [], [], len(layout.columns)
+            for line, cells in islice(rows, CHUNK_LINES):
+                lines.append(line)
+                picked += wanted(cells)
+            if not lines:
+                break
+            text: dict[str, Sequence[str]] = {
+                name: picked[at::width] for at, name in enumerate(layout.columns)
+            }
+            yield Cells(text, np.array(lines), numbers)
             stream.report_progress()
     if by_hand:
         numbers.finish()

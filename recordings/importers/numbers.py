@@ -57,7 +57,9 @@ class Numbers:
         return next(iter(self._first_with), ".")
 
     def parse(self, name: str, cells: Sequence[str], lines: Sequence[int]) -> Floats:
-        if not PLAIN_CHARACTERS.fullmatch("".join(cells)) or "." in cells:
+        if not (joined := "".join(cells)):
+            return np.full(len(cells), np.nan)
+        if not PLAIN_CHARACTERS.fullmatch(joined) or "." in cells:
             cells = self._cleaned(name, cells, lines)
         if self._note_marks(cells, lines):
             texts: Sequence[str] = [cell.replace(",", ".") for cell in cells]

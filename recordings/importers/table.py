@@ -40,9 +40,10 @@ def read(request: Request, found: Found) -> Chunks:
     first_run = None
     for cells in read_cells(request, layout, found, by_hand=True):
         if is_export:
-            runs = list(zip(*(cells.text[name] for name in IDENTITY), strict=True))
-            first_run = first_run or runs[0]
-            if runs.count(first_run) < len(runs):
+            identity = [cells.text[name] for name in IDENTITY]
+            first_run = first_run or tuple(column[0] for column in identity)
+            if any(column.count(one) < len(column) for column, one in zip(identity, first_run, strict=True)):
+                runs = zip(*identity, strict=True)
                 line = next(line for line, run in zip(cells.lines, runs, strict=True) if run != first_run)
                 raise GazelockError(
                     f"{request.source}, line {line}: another run starts here. Give each run its own file."
