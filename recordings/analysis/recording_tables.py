@@ -12,6 +12,7 @@ from gazelock.paradigms.geometry import Floats
 from gazelock.recordings.analysis.gaze import LARGEST_MICROSACCADE_DEG, GazeSummary
 from gazelock.recordings.analysis.groups import Group, stacked
 from gazelock.recordings.analysis.runs import TRACKING_ERROR, Run
+from gazelock.recordings.reader import CHUNK_ROWS
 
 WHOLE_RECORDING: Final = "whole recording"
 IDENTITY: Final = ["participant", "session", "run", "file"]
@@ -130,14 +131,17 @@ def _within(spans_s: Floats, time_s: ArrayLike) -> NDArray[np.bool_]:
 
 def frame_timing(run: Run) -> Timing:
     """Gaze age counts valid trials' views only: through a blink the last tracked sample is held."""
-    trial, flip_s, gaze_time_s, dropped = (
-        run.file["frames"][name][()] for name in ("trial", "flip_s", "gaze_time_s", "dropped")
-    )
     views = run.table("views")
     views = views[views["trial"].isin(run.table("trials").query("valid == 1")["trial"])]
     spans_s = views[["start_s", "end_s"]].to_numpy(float) - views[["panel_delay_s"]].to_numpy(float)
-    age_s, in_trial = (flip_s - gaze_time_s)[_within(spans_s, flip_s)], np.isfinite(trial)
-    return Timing(int(in_trial.sum()), int(dropped[in_trial].sum()), age_s[np.isfinite(age_s)])
+    columns = [run.file["frames"][name] for name in ("trial", "flip_s", "gaze_time_s", "dropped")]
+    frames, drops, ages_s = 0, 0, [np.empty(0)]
+    for start in range(0, len(columns[0]), CHUNK_ROWS):
+        trial, flip_s, gaze_time_s, dropped = (column[start : start + CHUNK_ROWS] for column in columns)
+        age_s, in_trial = (flip_s - gaze_time_s)[_within(spans_s, flip_s)], np.isfinite(trial)
+        frames, drops = frames + int(in_trial.sum()), drops + int(dropped[in_trial].sum())
+        ages_s.append(age_s[np.isfinite(age_s)])
+    return Timing(frames, drops, np.concatenate(ages_s))
 
 
 def timing(group: Group, found: Sequence[Timing]) -> pd.DataFrame:
