@@ -25,7 +25,8 @@ class Cost(NamedTuple):
 
 def family(pid: int) -> list[psutil.Process]:
     try:
-        return [parent := psutil.Process(pid), *parent.children(recursive=True)]
+        parent = psutil.Process(pid)
+        return [parent, *parent.children(recursive=True)]
     except psutil.NoSuchProcess:
         return []
 

@@ -108,6 +108,6 @@ def _watch_and_kill(
 
     start_s, before_s = time.perf_counter(), cpu_s()
     time.sleep(seconds)
-    used_s, at_s = cpu_s() - before_s, time.perf_counter()
+    cpu_share = (cpu_s() - before_s) / (time.perf_counter() - start_s)
     kill(everyone)
-    return used_s / (at_s - start_s), at_s
+    return cpu_share, time.perf_counter()
