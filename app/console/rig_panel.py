@@ -76,6 +76,7 @@ class RigPanel(Card):
         self.changed.emit()
 
     def forget_findings(self) -> None:
+        self.has_failed = False
         self._show(label(BEFORE_A_CHECK, "hint", wrap=True, name="verdict"))
 
     def show_checking(self, is_checking: bool) -> None:
@@ -85,7 +86,6 @@ class RigPanel(Card):
             self._show(_finding("info", "Checking…", name="verdict"))
 
     def show_check(self, job: Job) -> None:
-        self.show_checking(False)
         self._describe()
         try:
             report = json.loads(job.output)
@@ -95,7 +95,8 @@ class RigPanel(Card):
             )
             return
         findings: list[Mapping[str, Any]] = list(report["findings"])
-        parts = []
+        self.has_failed = not all(verdict["passes"] for verdict in report["verdicts"].values())
+        parts, last_remedy = [], ""
         for paradigm, verdict in report["verdicts"].items():
             can = verdict["passes"]
             words = f"This rig {'can' if can else 'cannot'} run {paradigm}"
@@ -103,7 +104,9 @@ class RigPanel(Card):
             findings = [*verdict["findings"], *findings]
         for found in sorted(findings, key=lambda found: WORST_FIRST.index(found["status"])):
             subject = found["subject"][:1].upper() + found["subject"][1:]
-            parts.append(_finding(found["status"], subject, found["cause"], found["remedy"]))
+            remedy = "The same remedy." if last_remedy and found["remedy"] == last_remedy else found["remedy"]
+            parts.append(_finding(found["status"], subject, found["cause"], remedy))
+            last_remedy = found["remedy"]
         self._show(*parts)
 
     def _show(self, *parts: Part) -> None:

@@ -139,6 +139,8 @@ class SetupPage(QStackedWidget):
             return "fail", self._problem
         if self.check or not plan:
             return "plain", "Checking the rig…" if self.check else "Looking over the settings…"
+        if self._rig.has_failed and not plan.pilot and not session.pilot.isChecked():
+            return "warning", "The rig failed its check. Apply a remedy and check again, or tick Pilot."
         trials = sum(plan.protocol.paradigm_in(block).trials for block in plan.protocol.blocks)
         if not session.participant.text().strip() or not session.session.text().strip():
             return "info", "Enter the participant's code and session to start, or try it with no hardware."
@@ -211,8 +213,8 @@ class SetupPage(QStackedWidget):
         if self.check and not self.check.is_running:
             job, self.check = self.check, None
             self._check_timer.stop()
-            self._show_checking(False)
             self._rig.show_check(job)
+            self._show_checking(False)
             # The rig may have been measured.
             self._vet_now()
 
