@@ -7,10 +7,11 @@ from typing import Final, NamedTuple
 
 from gazelock.app.check.verdict import latency_is_lower_bound, latency_s
 from gazelock.app.engine.memory import Past
+from gazelock.app.live.ctrl_c import first_ctrl_c_calls
 from gazelock.app.live.setup import Purpose, Setup
 from gazelock.app.live.supervisor import Supervisor
 from gazelock.app.plan import Plan
-from gazelock.app.progress import progress_bar
+from gazelock.app.progress import notice, progress_bar
 from gazelock.app.resume import Progress, read_progress, require_same_session
 from gazelock.app.storage import describe, finish, recover
 from gazelock.paradigms.errors import GazelockError
@@ -21,6 +22,7 @@ from gazelock.recordings.spool import Spool
 
 # On the session clock, between a resumed segment and the one before.
 SEGMENT_GAP_S: Final = 10.0
+STILL_BUILDING: Final = "The recording is being built. Press Ctrl-C again to leave that for later."
 ADD_RESUME: Final = "Choose another name, or add --resume to go on with it."
 
 
@@ -90,7 +92,8 @@ def run_live(
                 supervisor.failure or "The session was stopped before any trial; nothing was written."
             )
         try:
-            finish(out, plan.networks)
+            with first_ctrl_c_calls(lambda: notice(STILL_BUILDING)):
+                finish(out, plan.networks)
         except KeyboardInterrupt:
             raise GazelockError(
                 f"Building {out} was stopped. Its data are safe in {spool_path(out)}: "

@@ -80,10 +80,7 @@ def between_trials(folder, stop, name):
             run,
             person,
         ):
-            if name == "first interval":
-                wait_until(lambda: person.markers("phase")[-1:] and person.is_waiting is False, 120)
-            else:
-                cue.wait(run)
+            cue.wait(run)
             time.sleep(0.2)
             _stop(run, stop)
     check_kept(folder / NAME, announced_by(person))
@@ -148,8 +145,7 @@ def while_starting(folder, stop, moment):
                 time.sleep(0.02)
             else:
                 wait_until(lambda: run.members().get("gain-field")).suspend()
-                wait_until(lambda: "gazelock-markers" in person.infos)
-                time.sleep(8)
+                wait_until(lambda: person.markers("facts"))
             _stop(run, stop, [1, 130])
     assert not files_in(folder)
 
@@ -161,8 +157,9 @@ def in_the_build(folder, stop):
         with sitting(arguments, device) as (run, person):
             wait_until(lambda: person.markers("trial"), 120)
             wait_until((folder / f"{NAME}.partial").exists)
-            output = _stop(run, stop, [1])
-    assert "gazelock report" in output, output
+            output = _stop(run, stop)
+    assert "is being built" in output, output
+    assert files_in(folder) == {NAME}
     assert len(check_kept(folder / NAME, announced_by(person))) >= 3
 
 
