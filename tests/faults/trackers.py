@@ -17,6 +17,8 @@ from support.live import press, wait_until
 
 NONSENSE = (math.nan, math.inf, -math.inf, 1e30, -1e30, -32768.0, 9999.0)
 SPOILED_TRIAL, TRIALS = 2, 3
+# A shorter loss is bridged, and leaves its trial valid.
+DROPOUT_S = 0.02
 
 
 @contextmanager
@@ -85,16 +87,16 @@ def in_a_view(folder, emulate, fault, seconds, keeps_samples=False):
             output = run.finish()
     assert "Warning" not in output, output
     trials = check_kept(folder / NAME, announced_by(person), keeps_samples)
-    assert not trials.loc[SPOILED_TRIAL, "valid"]
+    assert seconds < DROPOUT_S or not trials.loc[SPOILED_TRIAL, "valid"]
     assert trials["slot"].nunique() == TRIALS
     assert trials.loc[SPOILED_TRIAL:, "valid"].any(), trials["invalid_reason"]
     with api.open_recording(folder / NAME) as recording:
-        frames, gaze = recording.table("frames"), recording.table("gaze")
+        frames, followed = recording.table("frames"), recording.table("eye_path")
     assert np.isfinite(frames[["gaze_x_deg", "gaze_y_deg"]]).all(axis=None)
     for _, trial in trials.query("valid == 1").iterrows():
-        seen = gaze[gaze["time_s"].between(trial["end_s"] - 1.5, trial["end_s"] - 0.5)]
+        seen = followed[followed["time_s"].between(trial["start_s"], trial["end_s"])]
         assert np.abs(seen[["x_deg", "y_deg"]].to_numpy()).max() < 0.1
-    return {f"spoiled trials marked {trials.loc[SPOILED_TRIAL, 'invalid_reason']}": 1}
+    return {f"trials marked {trials.loc[SPOILED_TRIAL, 'invalid_reason'] or 'valid'}": 1}
 
 
 def clock_set_back_for_good(folder):
