@@ -77,7 +77,7 @@ def _titled(title: str, table: pd.DataFrame, digits: int = 2) -> str:
 
 
 def _latency(options: Options) -> str:
-    rows, trials = [], 1 if options.quick else 5
+    rows, trials = [], 1 if options.quick else 4
     cases = list(product(REFRESH_RATES_HZ, STABILIZED))
     with _some_screen():
         for (refresh_hz, paradigm), name in product(cases[:1] if options.quick else cases, LOOPS):
