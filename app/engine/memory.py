@@ -11,6 +11,7 @@ from gazelock.paradigms.geometry import Point
 from gazelock.paradigms.phases import GazePath
 
 REMEMBERED_PATHS: Final = 20
+FEWEST_FIXATIONS: Final = 5
 
 
 class Past(Settings):
@@ -37,5 +38,7 @@ class Memory:
 
     def tracker_offset_deg(self) -> Point:
         """The tracker's slow error: the median miss of recent fixations, as one may be the eye's."""
-        x_deg, y_deg = np.median(self._misses_deg or [(0.0, 0.0)], axis=0).tolist()
+        if len(self._misses_deg) < FEWEST_FIXATIONS:
+            return 0.0, 0.0
+        x_deg, y_deg = np.median(self._misses_deg, axis=0).tolist()
         return x_deg, y_deg
