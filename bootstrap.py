@@ -79,7 +79,8 @@ def check(pytest_arguments: list[str]) -> None:
     run(PROGRAMS / "ruff", "format", "--check", ".", cwd=ROOT)
     run(PROGRAMS / "mypy", "-p", "gazelock", cwd=ROOT)
     run(PROGRAMS / "lint-imports", cwd=ROOT)
-    run(PROGRAMS / "pytest", *pytest_arguments, cwd=ROOT)
+    # Live sessions spend most of their time waiting for the next frame, so two fit side by side.
+    run(PROGRAMS / "pytest", "--numprocesses=2", "--dist=worksteal", *pytest_arguments, cwd=ROOT)
 
 
 def main(arguments: list[str]) -> None:
