@@ -147,7 +147,7 @@ def _console_memory(options: Options) -> str:
     from gazelock.app.bench import console
 
     with _some_screen(console.DESK_PX):
-        memory = console.measure_memory(0.2 if options.quick else 10, options.window_px)
+        memory = console.measure_memory(0.2 if options.quick else 30, options.window_px)
     return _titled("The console's memory through a session", pd.DataFrame([memory]), 1)
 
 
