@@ -13,6 +13,8 @@ from gazelock.app.engine.memory import Past
 from gazelock.app.engine.routines import run_measurements
 from gazelock.app.engine.session import Session
 from gazelock.app.live.publisher import Publisher
+from gazelock.app.live.recent import Recent
+from gazelock.app.live.setup import SPARE_GAZE
 from gazelock.app.live.texture_post import pack_textures
 from gazelock.app.live.worker import Worker
 from gazelock.hardware.trackers.base import Marker
@@ -89,13 +91,15 @@ class LiveWorld:
         self._worker, self._rig = worker, worker.setup.plan.rig
         self._requests: list[tuple[str, Mapping[str, Any]]] = []
         self._status, self._noted_trial = ("", ""), 0
-        self._gaze = worker.streams.inlet("gaze")
+        self._gaze = Recent(worker.streams.inlet("gaze"))
         self._frames = worker.publisher("frames", "frames", worker.setup.plan.rig.screen.refresh_hz)
         self._markers = worker.publisher("markers", "markers")
         self._textures = worker.publisher("textures", None)
+        self._spare_gaze = worker.publisher(SPARE_GAZE, None)
         self.stop_requested = False
         self._unsaved: list[tuple[Publisher, int]] = []
-        self._newest_gaze_counter = self._needed_gaze_counter = -1
+        self._newest_gaze_counter = -1
+        self._view_gaze_counters, self._has_spare_gaze = (0, -1), False
         self._viewed_trial = 0
         self._answered: dict[str, int] = dict.fromkeys(worker.setup.plan.network_names, 0)
         self._awaited: list[str] = []
@@ -124,7 +128,7 @@ class LiveWorld:
         return None
 
     def read_gaze(self, now_s: float) -> Floats:
-        rows = self._gaze.pull_rows()
+        rows = self._gaze.pull()
         if len(rows):
             self._newest_gaze_counter = int(rows[-1, tables.COUNTER])
         return rows
@@ -181,7 +185,7 @@ class LiveWorld:
         # One that still owes the last view is not waited for again until it has caught up.
         self._awaited = [name for name, trial in self._answered.items() if trial >= self._viewed_trial]
         self._viewed_trial = note.trial
-        self._needed_gaze_counter = note.rows["gaze"][1]
+        self._view_gaze_counters = note.rows["gaze"]
         self._worker.channel.send("view", **note.model_dump())
 
     def keep_path(self, path: GazePath) -> None:
@@ -201,13 +205,23 @@ class LiveWorld:
             (publisher, publisher.next_counter) for publisher in (self._frames, self._markers, self._textures)
         ]
         self._worker.channel.send("progress", finished=finished, total=total)
+        first, last = self._unsaved_gaze()
+        rows = self._gaze.counted(first, last) if first <= last else None
+        self._has_spare_gaze = rows is not None
+        if rows is not None:
+            self._spare_gaze.push_message("rows", {"rows": rows.tolist()})
+
+    def _unsaved_gaze(self) -> tuple[int, int]:
+        """The first and last counters that the recorder lacks of the last view."""
+        first, last = self._view_gaze_counters
+        life = str(last // tables.ROWS_PER_LIFE)
+        return max(first, self._worker.saved_until.get("gaze", {}).get(life, 0)), last
 
     def is_saved(self) -> bool:
-        life = self._needed_gaze_counter // tables.ROWS_PER_LIFE
-        gaze_saved_until = self._worker.saved_until.get("gaze", {}).get(str(life), 0)
-        # What a tracker had not delivered when it died will never come. The build marks such a trial.
-        tracker_restarted = self._newest_gaze_counter // tables.ROWS_PER_LIFE != life
-        has_gaze = gaze_saved_until > self._needed_gaze_counter or tracker_restarted
+        first, last = self._unsaved_gaze()
+        # What a dead tracker delivered to nobody will never come. The build marks such a trial.
+        tracker_restarted = self._newest_gaze_counter // tables.ROWS_PER_LIFE != last // tables.ROWS_PER_LIFE
+        has_gaze = first > last or (self._spare_gaze.is_saved if self._has_spare_gaze else tracker_restarted)
         return has_gaze and all(publisher.saved_until >= until for publisher, until in self._unsaved)
 
     def observers_are_done(self) -> bool:

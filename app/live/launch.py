@@ -8,6 +8,7 @@ from typing import Final, NamedTuple
 from gazelock.app.check.verdict import latency_is_lower_bound, latency_s
 from gazelock.app.engine.memory import Past
 from gazelock.app.live.ctrl_c import first_ctrl_c_calls
+from gazelock.app.live.run_file import running_sessions
 from gazelock.app.live.setup import Purpose, Setup
 from gazelock.app.live.supervisor import Supervisor
 from gazelock.app.plan import Plan
@@ -42,6 +43,8 @@ def run_live(
     usual_loop: bool = False,
 ) -> RunResult:
     """On a resume the recording's seed is used, unless `keeps_seed` says that the user chose this one."""
+    # Where no console is ever opened, nothing else clears the run files of killed sessions.
+    running_sessions()
     with locked(out):
         stored, earlier = None, Progress(Past())
         if resume:

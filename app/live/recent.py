@@ -17,11 +17,13 @@ class Recent:
         self.inlet = inlet
         self._blocks: deque[Floats] = deque()
 
-    def pull(self) -> None:
+    def pull(self) -> Floats:
+        """Returns the new rows."""
         if len(rows := self.inlet.pull_rows()):
             self._blocks.append(rows)
             while self._blocks[0][-1, tables.TIME] < rows[-1, tables.TIME] - KEPT_S:
                 self._blocks.popleft()
+        return rows
 
     def counted(self, first: int, last: int) -> Floats | None:
         """These rows, or None unless every one is here."""

@@ -11,7 +11,7 @@ from typing import Any, Final
 import numpy as np
 
 from gazelock.app.live.channel import Letter
-from gazelock.app.live.setup import answer_stream
+from gazelock.app.live.setup import SPARE_GAZE, answer_stream
 from gazelock.app.live.texture_post import unpack_textures
 from gazelock.app.live.worker import Worker
 from gazelock.hardware.lsl.streams import Inlet
@@ -86,6 +86,9 @@ class _Recorder:
             for texture in unpack_textures(message["body"]).values():
                 self._spool.add_texture(texture)
             message = {**message, "body": list(message["body"])}
+        elif stream == SPARE_GAZE:
+            self._spool.add_rows("gaze", np.array(message["body"]["rows"]))
+            message = {**message, "body": {}}
         if self._spool.add_message(stream, message):
             self._follow_trials(message)
 

@@ -41,8 +41,6 @@ def published(out: str, port: int, key: bytes) -> Iterator[None]:
     me, path = psutil.Process(), _folder() / f"{os.getpid()}-{port}.json"
     run = RunFile(out=out, pid=me.pid, started_s=me.create_time(), port=port, key=key.hex())
     with suppress(OSError):
-        # Where no console is ever opened, nothing else clears the files of killed sessions.
-        running_sessions()
         path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_suffix(".partial")
         partial.touch(0o600)

@@ -11,6 +11,8 @@ TRACKER: Final = "tracker"
 DISPLAY: Final = "display"
 # Any other name is an observer's.
 CORE: Final = (RECORDER, TRACKER, DISPLAY)
+# The display's copy of a view's gaze, in case the tracker's process dies before the recorder has it.
+SPARE_GAZE: Final = "spare_gaze"
 # For a tracker to hand over its own files.
 DEVICE_CLOSE_LIMIT_S: Final = 300.0
 

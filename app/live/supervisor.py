@@ -97,7 +97,8 @@ class Supervisor:
         while children := [self._children[name] for name in names if name in self._children]:
             for child in children:
                 limit_s = EXIT_LIMIT_S if child.name in CORE else NETWORK_EXIT_LIMIT_S
-                if time.monotonic() > max(asked_s + limit_s, child.busy_until_s):
+                has_shown_nothing = child.name == DISPLAY and not child.is_ready
+                if has_shown_nothing or time.monotonic() > max(asked_s + limit_s, child.busy_until_s):
                     self._children.pop(child.name).kill()
                 elif child.channel:
                     child.channel.send("stop")

@@ -149,6 +149,20 @@ def display_dies_while_the_tracker_is_silent(folder):
     check_kept(folder / NAME, announced_by(person)[:1])
 
 
+def tracker_dies_with_a_trials_only_gaze(folder):
+    """The recorder never saw that gaze, and the tracker's process cannot send it again."""
+    with numbered_tracker() as device:
+        cue = Cue("fixate", 2, lambda: run.members()["recorder"].suspend())
+        with sitting(command(folder, device), device, cue) as (run, person):
+            wait_until(
+                lambda: cue.came.is_set() and person.markers("trial")[-1]["body"]["row"]["trial"] == 2, 120
+            )
+            for victim in ("tracker", "recorder"):
+                run.members()[victim].kill()
+            run.finish()
+    assert check_kept(folder / NAME, announced_by(person), is_whole=False).loc[2, "valid"]
+
+
 def killed_in_the_vendors_set_up(folder, victim):
     with emulated_eyelink() as device:
         menus, instructions = [], Cue("instructions", stills=True)
@@ -181,6 +195,7 @@ def cases():
     )
     yield "LSL sends nonsense in calibration", nonsense_in_calibration
     yield "LSL is silent as the display restarts", display_dies_while_the_tracker_is_silent
+    yield "LSL tracker and recorder die together", tracker_dies_with_a_trials_only_gaze
     yield (
         "EyeLink stalls for 3 s",
         partial(eyelink, fault=partial(changed, _send_samples=lambda: None), seconds=3),
