@@ -2,6 +2,7 @@
 
 import os
 import platform
+import secrets
 import shutil
 import subprocess
 import sys
@@ -40,8 +41,10 @@ def virtual_screen(size_px: tuple[int, int] = (1920, 1080)) -> Iterator[str]:
     """Start Xvfb, and yield the value for DISPLAY."""
     if not shutil.which("Xvfb"):
         raise GazelockError("There is no screen. Run on a desktop, or install Xvfb and Mesa.")
+    # Left to choose in a network namespace, Xvfb takes the number, and the socket, of a server outside it.
     command = [
         "Xvfb",
+        f":{100 + secrets.randbelow(50_000)}",
         "-displayfd",
         "1",
         "-nolisten",

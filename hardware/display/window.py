@@ -128,7 +128,8 @@ class WindowDisplay:
             fullscr=screen.fullscreen,
             units="pix",
             color=2 * background ** (1 / screen.gamma) - 1,
-            monitor=monitors.Monitor("gazelock", autoLog=False),
+            # A saved monitor of this name must not bring its gamma to the lookup table.
+            monitor=monitors.Monitor("gazelock", gamma=1, autoLog=False),
             allowGUI=False,
             checkTiming=False,
             autoLog=False,

@@ -39,7 +39,7 @@ def call(monkeypatch, *arguments):
         ("replay missing.h5", "no recording missing.h5"),
         ("report notes.txt", "cannot be read as a recording"),
         ("export notes.txt --format xlsx", "no export format 'xlsx'"),
-        ("import notes.txt --screen-px 1024x768", "all of --screen-px"),
+        ("import notes.txt --screen-px 1024x768", "no column for time_s"),
     ],
 )
 def test_bad_input_is_refused_by_name_and_writes_nothing(tmp_path, monkeypatch, command, message):

@@ -134,7 +134,9 @@ def test_check_measures_the_panel_and_the_whole_loop_by_photodiode(tmp_path):
             *sets([*BRIEF, "conditions=normal"]),
         ]
         with Run(*arguments, command="check") as run, typist(run, ["Left"], react):
-            found = json.loads(run.finish(status=1).splitlines()[-1])
+            output = run.finish(status=1)
+    assert output.rstrip().endswith("}"), output
+    found = json.loads(output.splitlines()[-1])
 
     measured = (loaded := load_rig(rig)).measured
     # A timer's flip comes a little after the X server has the pixels.

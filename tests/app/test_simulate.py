@@ -104,7 +104,7 @@ def test_gain_scales_the_motion_on_the_screen(tmp_path):
 
 def test_the_file_describes_itself_to_plain_h5py(short_simulation):
     with h5py.File(short_simulation) as file:
-        assert (file.attrs["format"], file.attrs["format_version"]) == ("gazelock", 1)
+        assert (file.attrs["format"], file.attrs["format_version"]) == ("gazelock", 2)
         about = json.loads(file["metadata"][()])
         assert all(column.attrs["description"] for table in COLUMNS for column in file[table].values())
         name, texture = next(iter(file["textures"].items()))
