@@ -140,7 +140,7 @@ def _importing(options: Options) -> str:
 def _console(options: Options) -> str:
     from gazelock.app.bench import console
 
-    trials, rounds = (4, 1) if options.quick else (6, 2)
+    trials, rounds = (4, 1) if options.quick else (6, 5)
     with _some_screen(console.DESK_PX):
         ages = [console.measure_gaze_age(hz, trials, options.window_px, rounds) for hz in REFRESH_RATES_HZ]
     return _titled("Gaze age without and with the console", pd.DataFrame(ages))
