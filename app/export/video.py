@@ -115,10 +115,11 @@ def _composed(pictures: TrialFrames, trial: int, at_s: list[float], title: str) 
 def _encode(path: Path, pictures: Iterator[Image.Image], advance: Callable[[int], None]) -> None:
     with av.open(str(path.resolve()), "w", options={"movflags": "faststart"}) as film:
         stream = film.add_stream("libx264", FRAMES_A_SECOND, QUALITY)
-        stream.pix_fmt = "yuv420p"
+        codec = stream.codec_context
+        codec.pix_fmt = "yuv420p"
         for number, picture in enumerate(pictures):
             if number == 0:
-                stream.width, stream.height = picture.size
+                codec.width, codec.height = picture.size
             film.mux(stream.encode(av.VideoFrame.from_ndarray(np.asarray(picture), "rgb24")))
             advance(1)
         film.mux(stream.encode())

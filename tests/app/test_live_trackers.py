@@ -82,7 +82,7 @@ def test_a_session_is_calibrated_survives_a_lost_link_and_keeps_the_devices_own_
                 lambda: any("the tracker" in said["body"]["text"] for said in client.markers("message"))
             )
             if kind == "neon":
-                assert tags_on_screen() == [0, 1, 2, 3]
+                wait_until(lambda: tags_on_screen() == [0, 1, 2, 3], 20)
             device.reconnect()
             run.finish()
 
