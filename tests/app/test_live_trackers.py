@@ -1,14 +1,15 @@
 """A whole session through each driver and its emulator, with a calibration and a lost link."""
 
 import json
+import subprocess
+import sys
 import threading
 
-import numpy as np
 import pytest
 import tomli
-from PIL import ImageGrab
 
 from gazelock.app import api
+from gazelock.app.bench.suite import virtual_screen
 from gazelock.hardware.rig import load_rig
 from gazelock.paradigms.geometry import Screen
 from gazelock.paradigms.tables import ROWS_PER_LIFE
@@ -29,7 +30,12 @@ from support.live import (
 )
 from support.photodiode import photodiode
 
-pytestmark = pytest.mark.usefixtures("screen")
+FIND_TAGS = """
+import cv2, numpy, PIL.ImageGrab
+detector = cv2.aruco.ArucoDetector(cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_APRILTAG_36h11))
+numbers = detector.detectMarkers(numpy.asarray(PIL.ImageGrab.grab().convert("L")))[1]
+print(*sorted(numpy.ravel(numbers)))
+"""
 
 SCREEN = Screen(**tomli.loads(SMALL_SCREEN)["screen"])
 EMULATORS = {"eyelink": eyelink_emulator, "lsl": lsl_emulator, "neon": neon_emulator}
@@ -39,12 +45,17 @@ def miscalibrated(x_deg, y_deg):
     return 1.1 * x_deg + 1.2, 0.9 * y_deg - 0.1 * x_deg - 0.8
 
 
-def tags_on_screen():
-    import cv2
+@pytest.fixture(autouse=True)
+def own_screen(xvfb, monkeypatch):
+    """These tests read pixels, so no other test's windows may have been there."""
+    with virtual_screen() as display:
+        monkeypatch.setenv("DISPLAY", display)
+        yield
 
-    tags = cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_APRILTAG_36h11)
-    _, numbers, _ = cv2.aruco.ArucoDetector(tags).detectMarkers(np.asarray(ImageGrab.grab().convert("L")))
-    return sorted(numbers.ravel())
+
+def tags_on_screen():
+    found = subprocess.run([sys.executable, "-c", FIND_TAGS], capture_output=True, text=True, check=True)
+    return found.stdout.split()
 
 
 @pytest.mark.parametrize("kind", EMULATORS)
@@ -82,7 +93,7 @@ def test_a_session_is_calibrated_survives_a_lost_link_and_keeps_the_devices_own_
                 lambda: any("the tracker" in said["body"]["text"] for said in client.markers("message"))
             )
             if kind == "neon":
-                wait_until(lambda: tags_on_screen() == [0, 1, 2, 3], 20)
+                wait_until(lambda: tags_on_screen() == list("0123"), 20)
             device.reconnect()
             run.finish()
 
